@@ -1,0 +1,2 @@
+subdir('races')
+subdir('training')

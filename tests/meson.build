@@ -1,0 +1,6 @@
+subdir('unit')
+subdir('reference')
+subdir('races')
+subdir('training')
+subdir('mpi')
+subdir('packaging')
