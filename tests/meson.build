@@ -1,3 +1,9 @@
+if not is_variable('gradstep_dep')
+  subdir_done()
+endif
+
+subdir('support')
+
 subdir('unit')
 subdir('reference')
 subdir('races')
