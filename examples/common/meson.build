@@ -1,0 +1,21 @@
+# The gnuplot scripts become strings in scripts.h, such as SCRIPT_STYLE, so that
+# a program draws wherever it is.
+scripts = configuration_data()
+foreach path : ['style.gp']
+  text = import('fs').read(path)
+  text = text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
+  scripts.set('SCRIPT_' + import('fs').stem(path).to_upper(), '"' + text + '"')
+endforeach
+configure_file(output: 'scripts.h', configuration: scripts)
+
+posix_args = ['-D_POSIX_C_SOURCE=200809L']
+
+# output.h and plot.h. They need POSIX: elsewhere, what uses them isn't built.
+example_common_dep = disabler()
+if host_machine.system() != 'windows'
+  example_common_dep = declare_dependency(
+    link_with: static_library('example-common', 'output.c', 'plot.c',
+      c_args: posix_args),
+    compile_args: posix_args,
+    include_directories: '.')
+endif
