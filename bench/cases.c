@@ -56,7 +56,7 @@ static const struct shape gpt2 = {"gpt2", 148, gpt2_count, 0};
 typedef void visitor(const struct bench_case *);
 
 static void grid(visitor *visit) {
-  const struct shape *shapes[] = {&tiny, &small, &medium, &resnet18, &large};
+  const struct shape shapes[] = {tiny, small, medium, resnet18, large};
   for (enum rule rule = SGD; rule <= ADAMW; rule++)
     for (gradstep_type type = F32; type <= GRADSTEP_F64; type++)
       for (size_t i = 0; i < COUNT_OF(shapes); i++)
@@ -65,15 +65,15 @@ static void grid(visitor *visit) {
             "grid", "",
             rule == ADAMW ? "gradstep serial O2 Ofast floor divider"
                           : "gradstep serial O2 Ofast floor divider" PEERS,
-            .job = {rule, type, shapes[i], 0}});
+            .job = {rule, type, &shapes[i], 0}});
 }
 
 static void whole_steps(visitor *visit) {
   const char *field = "gradstep serial floor divider" PEERS;
   const char *beside_f32 = "gradstep serial floor divider twin";
-  const struct shape *shapes[] = {&medium, &large};
+  const struct shape shapes[] = {medium, large};
   for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-    const struct shape *shape = shapes[i];
+    const struct shape *shape = &shapes[i];
     const struct bench_case cases[] = {
         {"whole", "clip+average+zero", field,
          .job = {ADAMW, F32, shape, WHOLE_STEP}},
@@ -102,25 +102,25 @@ static void untuned(visitor *visit) {
                 {"4KiB-apart", 0, PAGE_ALIGNED},
                 {"mostly-zero", 0, MOSTLY_ZERO},
                 {"every-option", 0, WHOLE_STEP | OTHER_OPTIONS}};
-  const struct shape *shapes[] = {&tiny, &small, &medium, &large};
+  const struct shape shapes[] = {tiny, small, medium, large};
   for (size_t k = 0; k < COUNT_OF(inputs); k++)
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
-      struct shape shape = *shapes[i];
+      struct shape shape = shapes[i];
       shape.count -= inputs[k].shorter_by;
       visit(&(struct bench_case){"untuned", inputs[k].detail, "gradstep twin",
                                  .job = {ADAM, F32, &shape, inputs[k].features},
-                                 .twin = {ADAM, F32, shapes[i], 0}});
+                                 .twin = {ADAM, F32, &shapes[i], 0}});
     }
 }
 
 /* Run once for each instruction set and compiler. */
 static void builds(visitor *visit) {
-  const struct shape *shapes[] = {&small, &medium, &large};
+  const struct shape shapes[] = {small, medium, large};
   for (size_t i = 0; i < COUNT_OF(shapes); i++) {
     visit(&(struct bench_case){"builds", "", "gradstep",
-                               .job = {ADAM, F32, shapes[i], 0}});
+                               .job = {ADAM, F32, &shapes[i], 0}});
     visit(&(struct bench_case){"builds", "clip+masters", "gradstep",
-                               .job = {ADAMW, BF16, shapes[i], CLIP}});
+                               .job = {ADAMW, BF16, &shapes[i], CLIP}});
   }
 }
 
