@@ -264,6 +264,10 @@ gradstep_add(gradstep_optimizer *opt, const gradstep_tensor *tensor);
 /* How many tensors have been added. */
 GRADSTEP_API size_t gradstep_tensor_count(const gradstep_optimizer *opt);
 
+/* Finds a tensor's place in the order of adding, from 0. */
+GRADSTEP_API GRADSTEP_CHECKED gradstep_status gradstep_tensor_index(
+    gradstep_optimizer *opt, const char *tensor, size_t *index);
+
 /* Describes the tensor that was added `index`-th. Set `tensor->size` first. */
 GRADSTEP_API GRADSTEP_CHECKED gradstep_status gradstep_tensor_at(
     gradstep_optimizer *opt, size_t index, gradstep_tensor *tensor);

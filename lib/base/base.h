@@ -1,0 +1,39 @@
+/* What every file in the library assumes of the compiler. */
+#pragma once
+
+#include <float.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "gradstep.h"
+
+/* These would compile the finite guard away and change the bits of results. */
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ ||                          \
+    defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "gradstep must not be compiled with -ffast-math, -Ofast or their parts"
+#endif
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || FLT_EVAL_METHOD == 2
+#error "gradstep needs a little-endian CPU, and can't use x87 arithmetic"
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define NOINLINE static __attribute__((noinline))
+#define UNROLL _Pragma("GCC unroll 8")
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* The least `size` of a public struct that reaches to the end of `member`. */
+#define SIZE_THROUGH(type, member)                                             \
+  (offsetof(type, member) + sizeof(__typeof__(((type *)0)->member)))
+
+/* The longest tensor. No sum of its arrays' sizes can overflow. */
+#define MAX_COUNT ((size_t)PTRDIFF_MAX / 64)
+
+static inline size_t divide_up(size_t a, size_t b) { return (a + b - 1) / b; }
+static inline size_t round_up(size_t a, size_t b) {
+  return divide_up(a, b) * b;
+}

@@ -1,0 +1,63 @@
+/* Compiled once for each tier and compute type, as the table KERNELS. */
+#include "kernels/kernels.h"
+
+#include "kernels/access.h"
+#include "kernels/norm.h"
+#include "kernels/tiled.h"
+#include "rules/all.h"
+
+INLINE int always_used(const gradstep_array *arrays, size_t count) {
+  int always = 0;
+  UNROLL
+  for (size_t a = 0; a < count; a++)
+    always += !arrays[a].needs;
+  return always;
+}
+
+/* Binds a rule's own types to the sweep's. */
+#define INSTANTIATE(x)                                                         \
+  _Static_assert(sizeof(struct x) <= COEFFICIENT_BYTES, "too many");           \
+                                                                               \
+  static void x##_coefficients(struct gradstep_pass *pass) {                   \
+    const struct x k = x##_prepare(pass->config->values, pass->step);          \
+    memcpy(pass->coefficients, &k, sizeof k);                                  \
+  }                                                                            \
+                                                                               \
+  INLINE void x##_rule(const void *coefficients, struct elements *e,           \
+                       size_t i) {                                             \
+    struct x k;                                                                \
+    memcpy(&k, coefficients, sizeof k);                                        \
+    x##_update(k, e);                                                          \
+    (void)i;                                                                   \
+  }                                                                            \
+                                                                               \
+  static size_t x##_sweep(const struct gradstep_pass *pass,                    \
+                          const struct run *run, size_t i) {                   \
+    struct x k;                                                                \
+    memcpy(&k, pass->coefficients, sizeof k);                                  \
+    return sweep_fitted(pass, run, i, x##_rule, &k,                            \
+                        always_used(x##_arrays, COUNT(x##_arrays)),            \
+                        COUNT(x##_arrays));                                    \
+  }
+RULES(INSTANTIATE)
+
+static void step(struct gradstep_pass *pass, size_t rule) {
+#define DESCRIBE(x)                                                            \
+  {x##_coefficients, {.sweep = x##_sweep, .update = x##_rule}},
+  static const struct {
+    void (*prepare)(struct gradstep_pass *pass);
+    struct rule rule;
+  } rules[] = {RULES(DESCRIBE)};
+
+  if (!pass->prepared)
+    rules[rule].prepare(pass);
+  pass->prepared = true;
+  walk(pass, &rules[rule].rule);
+}
+
+const struct kernels KERNELS = {.step = step,
+                                .step_tiled = step_tiled,
+                                .squares = squares,
+                                .convert = convert,
+                                .read = read_part,
+                                .write = write_part};

@@ -1,0 +1,64 @@
+/* The sum of squares, in double. Element i goes to sum i % SUMS whatever the
+ * width of a vector, so every tier adds in the same order. */
+#pragma once
+
+#include "kernels/formats.h"
+#include "kernels/kernels.h"
+
+enum { SUMS = 16, DOUBLE_LANES = VEC_BYTES / sizeof(double) };
+
+INLINE void add_squares(doubles *sums, vec x, double scale) {
+#if REAL_BITS == 32
+  (void)scale; /* no float's square is out of a double's range */
+  sums[0] += low_doubles(x) * low_doubles(x);
+  sums[1] += high_doubles(x) * high_doubles(x);
+#else
+  sums[0] += (scale * x) * (scale * x);
+#endif
+}
+
+INLINE double sum_squares(const char *values, unsigned format, size_t count,
+                          double scale) {
+  doubles sums[SUMS / DOUBLE_LANES] = {{0}};
+  size_t i = 0;
+  for (; i + SUMS <= count; i += SUMS) {
+    UNROLL
+    for (size_t at = 0; at < SUMS; at += LANES)
+      add_squares(&sums[at / DOUBLE_LANES],
+                  load_values(values, format, i + at, LANES), scale);
+  }
+  UNROLL
+  for (size_t at = 0; at < SUMS; at += LANES)
+    if (i + at < count)
+      add_squares(&sums[at / DOUBLE_LANES],
+                  load_values(values, format, i + at, count - i - at), scale);
+
+  double lanes[SUMS];
+  memcpy(lanes, sums, sizeof lanes);
+  UNROLL
+  for (int half = SUMS / 2; half; half /= 2)
+    for (int lane = 0; lane < half; lane++)
+      lanes[lane] += lanes[lane + half];
+  return lanes[0];
+}
+
+static struct squares squares(const void *values, gradstep_type type,
+                              size_t count) {
+  struct squares result = {{0}};
+#if REAL_BITS == 32
+  result.sums[PLAIN_SQUARES] =
+      type == GRADSTEP_BF16  ? sum_squares(values, BF16_GRADIENT, count, 1)
+      : type == GRADSTEP_F16 ? sum_squares(values, F16_GRADIENT, count, 1)
+                             : sum_squares(values, 0, count, 1);
+#else
+  (void)type;
+  const double sum = sum_squares(values, 0, count, 1);
+  if (sum > 0x1p900)
+    result.sums[HUGE_SQUARES] = sum_squares(values, 0, count, 1 / NORM_UNIT);
+  else if (sum < 0x1p-900)
+    result.sums[TINY_SQUARES] = sum_squares(values, 0, count, NORM_UNIT);
+  else
+    result.sums[PLAIN_SQUARES] = sum;
+#endif
+  return result;
+}

@@ -1,0 +1,111 @@
+/* A pass: one trip through a stretch of one tensor, as the kernels are told. */
+#pragma once
+
+#include <stdalign.h>
+
+#include "base/base.h"
+
+/* What a pass does beyond plain weights and gradients of the compute type. */
+enum feature {
+  BF16_WEIGHTS = 1 << 0,
+  F16_WEIGHTS = 1 << 1,
+  BF16_GRADIENT = 1 << 2,
+  F16_GRADIENT = 1 << 3,
+  NO_MASTER = 1 << 4,    /* 16-bit weights are rounded stochastically */
+  NARROW_STATE = 1 << 5, /* 16 bits or fewer */
+  BYTE_STATE = 1 << 6,
+  CLAMP = 1 << 7, /* and the second factor of the scale */
+  L2_DECAY = 1 << 8,
+  AVERAGE = 1 << 9,
+  ZERO_GRADIENT = 1 << 10,
+  FIRST_ARRAY = 1 << 11, /* one bit for each array of state in use */
+
+  NARROW_WEIGHTS = BF16_WEIGHTS | F16_WEIGHTS,
+  NARROW_GRADIENT = BF16_GRADIENT | F16_GRADIENT,
+  FORMATS = NARROW_WEIGHTS | NARROW_GRADIENT | NO_MASTER | NARROW_STATE,
+  STAGES = CLAMP | L2_DECAY | AVERAGE | ZERO_GRADIENT,
+  ARRAYS = (FIRST_ARRAY << GRADSTEP_MAX_ARRAYS) - FIRST_ARRAY
+};
+
+/* The arrays that the library keeps for a tensor. Each array of state is a
+ * part from 0, and when it is in bytes has its blocks' bases in another. */
+enum part {
+  MASTER_PART = GRADSTEP_MAX_ARRAYS,
+  AVERAGE_PART,
+  FIRST_BASES_PART,
+  PART_COUNT = FIRST_BASES_PART + GRADSTEP_MAX_ARRAYS
+};
+
+struct storage {
+  void *weights;
+  void *parts[PART_COUNT];
+  unsigned features;   /* the weights' and state's formats, ARRAYS, AVERAGE */
+  unsigned magnitudes; /* a bit for each GRADSTEP_MAGNITUDE array, from bit 0 */
+  size_t first;        /* where a shard begins in its tensor */
+};
+
+/* The stages around the rule, in the order that they run. */
+struct stages {
+  unsigned features;
+  double scale, second_scale; /* two, for a product beyond the type's range */
+  double clamp;
+  double l2, keep; /* g += l2 w; w *= keep */
+  double average;
+};
+
+static inline struct stages decay_stages(double lr, double weight_decay,
+                                         bool decoupled, bool maximize) {
+  return (struct stages){.features = weight_decay && !decoupled ? L2_DECAY : 0,
+                         .scale = maximize ? -1 : 1,
+                         .l2 = weight_decay,
+                         .keep = decoupled ? 1 - lr * weight_decay : 1};
+}
+
+enum { COEFFICIENT_BYTES = 128 };
+
+struct stretch {
+  const struct storage *storage;
+  void *gradient;
+  size_t begin, end;  /* elements; with `rows`, places in that list */
+  const size_t *rows; /* ascending; the gradient holds just these */
+  size_t width;
+  uint64_t key; /* of the random draws: the seed and the tensor's name */
+};
+
+/* One begun pass serves any stretches of one type with its config and step. */
+struct gradstep_pass {
+  struct stretch stretch;
+  unsigned features;
+
+  const gradstep_config *config;
+  uint64_t step;
+  struct stages stages;
+  bool prepared;
+  alignas(double) char coefficients[COEFFICIENT_BYTES];
+
+  size_t rejected;        /* added to */
+  gradstep_status status; /* set if a user's own algorithm fails */
+};
+
+static inline void begin_pass(struct gradstep_pass *pass,
+                              const gradstep_config *config, uint64_t step,
+                              struct stages stages) {
+  pass->config = config;
+  pass->step = step;
+  pass->stages = stages;
+  pass->prepared = false;
+  pass->rejected = 0;
+  pass->status = GRADSTEP_OK;
+}
+
+static inline unsigned weight_format(gradstep_type type) {
+  return type == GRADSTEP_BF16  ? BF16_WEIGHTS
+         : type == GRADSTEP_F16 ? F16_WEIGHTS
+                                : 0;
+}
+
+static inline unsigned gradient_format(gradstep_type type) {
+  return type == GRADSTEP_BF16  ? BF16_GRADIENT
+         : type == GRADSTEP_F16 ? F16_GRADIENT
+                                : 0;
+}

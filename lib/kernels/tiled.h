@@ -1,0 +1,99 @@
+/* Gives a user's own algorithm every stage and format. The sweep's first half
+ * fills a tile, the algorithm steps the tile, and the sweep runs in full with
+ * a rule that only fetches the results. So the guard holds for it too. */
+#pragma once
+
+#include "kernels/walk.h"
+
+enum { TILE = GRADSTEP_BLOCK };
+
+/* Padded, so that a whole vector can be moved at any element. */
+struct tile {
+  alignas(VEC_BYTES) real weights[TILE + LANES];
+  alignas(VEC_BYTES) real gradient[TILE + LANES];
+  alignas(VEC_BYTES) real packed[GRADSTEP_MAX_ARRAYS * TILE + LANES];
+};
+
+/* The fetching rule's coefficients. */
+struct tile_view {
+  struct tile *tile;
+  real *state[GRADSTEP_MAX_ARRAYS];
+};
+
+static struct tile_view view_of(const struct gradstep_pass *pass) {
+  struct tile_view view;
+  memcpy(&view, pass->coefficients, sizeof view);
+  return view;
+}
+
+INLINE void fetch(const void *coefficients, struct elements *e, size_t i) {
+  struct tile_view view;
+  memcpy(&view, coefficients, sizeof view);
+  e->w = load(view.tile->weights + i, LANES);
+  FOR_EACH_ARRAY (a, e->features)
+    e->state[a] = load(view.state[a] + i, LANES);
+}
+
+static size_t sweep_tile(const struct gradstep_pass *pass,
+                         const struct run *run, size_t i) {
+  const struct tile_view view = view_of(pass);
+  return sweep_fitted(pass, run, i, fetch, &view, 0, GRADSTEP_MAX_ARRAYS);
+}
+
+INLINE void fill_elements(const struct sweep *s, struct tile_view view,
+                          size_t i, size_t n) {
+  const struct elements e = load_elements(s, i, n);
+  store(view.tile->weights + i, e.w, LANES);
+  store(view.tile->gradient + i, e.g, LANES);
+  FOR_EACH_ARRAY (a, s->features)
+    store(view.state[a] + i, e.state[a], n);
+}
+
+INLINE void fill_tile(const struct gradstep_pass *pass, const struct run *run,
+                      struct tile_view view, unsigned features) {
+  const struct sweep s = sweep_of(pass, run, NULL, NULL, features);
+  size_t i = 0;
+  for (; i + LANES <= s.run.count; i += LANES)
+    fill_elements(&s, view, i, LANES);
+  if (i < s.run.count)
+    fill_elements(&s, view, i, s.run.count - i);
+}
+
+static bool step_tile(struct gradstep_pass *pass, const struct run *run) {
+  struct tile_view view = view_of(pass);
+  size_t used = 0;
+  FOR_EACH_ARRAY (a, pass->features) {
+    view.state[a] = view.tile->packed + used;
+    used += run->count;
+  }
+  memcpy(pass->coefficients, &view, sizeof view);
+  if (pass->features & (FORMATS | CLAMP | L2_DECAY))
+    fill_tile(pass, run, view, pass->features);
+  else
+    fill_tile(pass, run, view, pass->features & ARRAYS);
+
+  gradstep_span span = {.size = sizeof span,
+                        .type = REAL_TYPE,
+                        .count = run->count,
+                        .weights = view.tile->weights,
+                        .gradient = view.tile->gradient,
+                        .state = view.tile->packed,
+                        .state_size = used * sizeof(real),
+                        .step = pass->step};
+  const gradstep_status status =
+      pass->config->algorithm->step(pass->config, &span);
+  if (status != GRADSTEP_OK && status != GRADSTEP_NONFINITE) {
+    pass->status = status;
+    return false;
+  }
+  pass->rejected += span.rejected;
+  return true;
+}
+
+static void step_tiled(struct gradstep_pass *pass) {
+  static const struct rule tiled = {sweep_tile, fetch, step_tile, TILE};
+  struct tile tile;
+  const struct tile_view view = {.tile = &tile};
+  memcpy(pass->coefficients, &view, sizeof view);
+  walk(pass, &tiled);
+}
