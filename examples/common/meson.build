@@ -1,10 +1,11 @@
-# The gnuplot scripts become strings in scripts.h, such as SCRIPT_STYLE, so that
+# gnuplot_scripts become strings in scripts.h, such as SCRIPT_STYLE, so that
 # a program draws wherever it is.
+fs = import('fs')
 scripts = configuration_data()
-foreach path : ['style.gp']
-  text = import('fs').read(path)
+foreach path : gnuplot_scripts
+  text = fs.read('..' / path)
   text = text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
-  scripts.set('SCRIPT_' + import('fs').stem(path).to_upper(), '"' + text + '"')
+  scripts.set('SCRIPT_' + fs.stem(path).to_upper(), '"' + text + '"')
 endforeach
 configure_file(output: 'scripts.h', configuration: scripts)
 

@@ -10,9 +10,9 @@ set ylabel textcolor rgb INK
 set title font "sans Bold,12" textcolor rgb INK
 set key textcolor rgb INK reverse Left samplen 2
 
-# Okabe and Ito's colours for colour-blind readers, with violet for yellow.
+# Six of Okabe and Ito's colours for colour-blind readers, a violet and a brown.
 array COLOURS[8] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", \
-                 "#56b4e9", "#7a4fc9", "#d55e00", "#24292f"]
+                 "#56b4e9", "#7a4fc9", "#d55e00", "#6b4226"]
 do for [i = 1:|COLOURS|] {
   set linetype i linecolor rgb COLOURS[i] linewidth 2 pointtype 7
 }
