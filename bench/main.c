@@ -12,7 +12,8 @@
 static const char usage[] =
     "usage: bench [OPTION]... [WORD]...\n"
     "Runs the cases whose names have every WORD, as in: bench adam f32 16Ki\n"
-    "The section is 'grid' unless a WORD names another.\n\n"
+    "The section is 'grid' unless a WORD names another.\n"
+    "Each time is also given as a multiple of the case's first.\n\n"
     "  -l, --list        list the names of all cases\n"
     "  -t, --threads N   threads for every contestant (1)\n"
     "  -r, --rounds N    samples of each (11, and down to 3 for slow steps)\n"
@@ -82,14 +83,22 @@ static bool has_words(const char *text, const char *words) {
   return true;
 }
 
+static double per_weight(const struct entry *entry, double seconds) {
+  return 1e9 * seconds / (double)entry->work->updated;
+}
+
+/* On a busy machine, the best sample says more than the median. */
 static void report(const char *section, const char *name,
-                   const struct entry *entry, double first_ns) {
+                   const struct entry *entry, const struct entry *first) {
   const struct contestant *contestant = entry->contestant;
   const struct workload *work = entry->work;
-  double ns = 1e9 * entry->median / (double)work->updated;
-  printf("  %-10s %-9s %9.4f ns/weight %14.1f ns/step  +-%4.1f%%  %6.2fx\n",
-         contestant->name, contestant->way, ns, 1e9 * entry->median,
-         50 * (entry->high - entry->low) / entry->median, ns / first_ns);
+  double median = per_weight(entry, entry->median);
+  double best = per_weight(entry, entry->best);
+  printf("  %-9s %-8s %8.3f ns/weight +-%3.0f%% %6.2fx   best %8.3f %6.2fx\n",
+         contestant->name, contestant->way, median,
+         50 * (entry->high - entry->low) / entry->median,
+         median / per_weight(first, first->median), best,
+         best / per_weight(first, first->best));
   if (options.csv)
     fprintf(options.csv,
             "%s,%s,%zu,%s %s,%s,%s,%zu,%zu,%g,%g,%g,%zu,%.2g,%.0f\n", section,
@@ -114,14 +123,12 @@ static void run_case(const struct bench_case *c, const char *name) {
   if (!count)
     fail("this case's contestants are: %s", c->field);
   race(entries, count, options.rounds);
-  double first_ns = 0;
-  for (struct entry *entry = entries; entry < entries + count; entry++) {
-    if (!entry->samples)
-      continue;
-    if (first_ns == 0)
-      first_ns = 1e9 * entry->median / (double)entry->work->updated;
-    report(c->section, name, entry, first_ns);
-  }
+  const struct entry *first = NULL;
+  for (const struct entry *entry = entries; entry < entries + count; entry++)
+    if (entry->samples) {
+      first = first ? first : entry;
+      report(c->section, name, entry, first);
+    }
   workload_destroy(work);
   workload_destroy(twin);
 }

@@ -177,6 +177,7 @@ static void finish(struct entry *entry) {
   if (!entry->samples)
     return;
   qsort(entry->times, entry->samples, sizeof *entry->times, ascending);
+  entry->best = entry->times[0];
   entry->low = quantile(entry, 0.25);
   entry->median = quantile(entry, 0.5);
   entry->high = quantile(entry, 0.75);

@@ -10,8 +10,8 @@ struct entry {
   const struct contestant *contestant;
   struct workload *work;
   /* The results. Times are seconds for one step. */
-  size_t samples;           /* 0: it sat out, or another way was far faster */
-  double median, low, high; /* the last two are the quartiles */
+  size_t samples; /* 0: it sat out, or another way was far faster */
+  double best, low, median, high; /* `low` and `high` are the quartiles */
   double error;    /* against the first entry, relative to what it changed */
   double resident; /* bytes of memory that it took to start and step */
   /* The race's own. */
