@@ -1,7 +1,3 @@
-if not is_variable('gradstep_dep')
-  subdir_done()
-endif
-
 small_examples = []
 foreach name : ['minimal', 'custom', 'direct']
   small_examples += executable(name, name + '.c', dependencies: gradstep_dep)
