@@ -35,6 +35,8 @@ static const struct recipe {
     {KERAS,
      "adamw",
      {{"eps", 1e-7}, {"eps_uncorrected", 1}, {"weight_decay", 4e-3}}},
+    {KERAS, "nadam", {{"lr", 1e-3}, {"eps", 1e-7}, {"momentum_decay", 1}}},
+    {KERAS, "lion", {{"lr", 1e-3}, {"weight_decay", 0}}},
 
     {OPTAX, "sgd", {{0}}},
     {OPTAX, "momentum", {{0}}},
@@ -46,6 +48,7 @@ static const struct recipe {
     {OPTAX, "adadelta", {{0}}},
     {OPTAX, "adam", {{0}}},
     {OPTAX, "adamw", {{"weight_decay", 1e-4}}},
+    {OPTAX, "adamax", {{0}}},
     {OPTAX, "lion", {{0}}},
 };
 
@@ -58,30 +61,30 @@ static const struct recipe *find_recipe(enum framework framework,
   return NULL;
 }
 
-gradstep_status gradstep_apply_recipe(struct sentence *why, const char *name,
+gradstep_status gradstep_apply_recipe(struct sentence *why,
+                                      const char *framework,
                                       gradstep_config *config,
                                       double *clip_eps) {
-  TRY(gradstep_check_name(why, "framework", name));
-  enum framework framework = PYTORCH;
-  while (framework < FRAMEWORK_COUNT &&
-         strcmp(frameworks[framework], name) != 0)
-    framework++;
-  if (framework == FRAMEWORK_COUNT)
+  TRY(gradstep_check_name(why, "framework", framework));
+  enum framework which = PYTORCH;
+  while (which < FRAMEWORK_COUNT && strcmp(frameworks[which], framework) != 0)
+    which++;
+  if (which == FRAMEWORK_COUNT)
     return REFUSE(why,
                   "there is no framework " NAME
                   ": there are pytorch, keras and optax",
-                  name);
+                  framework);
 
   const gradstep_algorithm *algorithm = config->algorithm;
-  const struct recipe *recipe = find_recipe(framework, algorithm->name);
-  if (!gradstep_is_builtin(algorithm) || (framework != PYTORCH && !recipe))
-    return REFUSE(why, "there is no %s recipe for " NAME, name,
+  const struct recipe *recipe = find_recipe(which, algorithm->name);
+  if (!gradstep_is_builtin(algorithm) || (which != PYTORCH && !recipe))
+    return REFUSE(why, "there is no %s recipe for " NAME, framework,
                   algorithm->name);
   if (!recipe)
     return GRADSTEP_OK;
 
   *clip_eps = 0;
-  if (framework == KERAS)
+  if (which == KERAS)
     TRY(gradstep_config_set(config, "decoupled_weight_decay", 1));
   for (size_t i = 0; i < COUNT(recipe->changes) && recipe->changes[i].setting;
        i++)
