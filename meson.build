@@ -2,14 +2,23 @@ project('gradstep', 'c',
   version: '1.0.0',
   meson_version: '>=1.0.0',
   default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2',
-    'default_library=both'])
+    'default_library=both', 'pkgconfig.relocatable=true'])
 
 cc = meson.get_compiler('c')
 m_dep = cc.find_library('m', required: false)
 threads_dep = dependency('threads')
 public_include = include_directories('include')
 
+# At link time these add start-up code that changes the floating-point mode of
+# every program that loads the library. The sources refuse them at compile time.
+foreach flag : ['-ffast-math', '-Ofast', '-funsafe-math-optimizations']
+  if flag in get_option('c_link_args')
+    error('gradstep cannot be linked with ' + flag)
+  endif
+endforeach
+
 subdir('lib')
+subdir('lib/packaging')
 subdir('lib/mpi')
 
 if get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
