@@ -1,12 +1,14 @@
-if not is_variable('gradstep_dep')
-  subdir_done()
-endif
-
 subdir('support')
 
 subdir('unit')
+subdir('fuzz')
 subdir('reference')
 subdir('races')
 subdir('training')
 subdir('mpi')
 subdir('packaging')
+
+# `meson test --suite slow` runs the rest.
+if not meson.is_subproject()
+  add_test_setup('quick', exclude_suites: ['slow'], is_default: true)
+endif

@@ -6,6 +6,11 @@
 
 enum { EXIT_SKIPPED = 77 }; /* meson reports it as a skip */
 
+void end_test(const char *message) {
+  ck_abort_msg("%s", message);
+  abort();
+}
+
 int main(int argc, char **argv) {
   const char *tier = getenv("GRADSTEP_ISA");
   if (tier && strcmp(tier, gradstep_isa()) != 0) {

@@ -11,6 +11,9 @@ testing_support_dep = declare_dependency(
   include_directories: [public_include, '.'],
   dependencies: [check_dep, m_dep, threads_dep])
 
+testing_headers_dep = testing_support_dep.partial_dependency(
+  compile_args: true, includes: true)
+
 # All that most suites need.
 testing_dep = declare_dependency(
   dependencies: [testing_support_dep, gradstep_dep])

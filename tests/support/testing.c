@@ -6,14 +6,25 @@
 #include <stdlib.h>
 #include <string.h>
 
+static _Thread_local char current_case[512];
+
+void note_case(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(current_case, sizeof current_case, format, arguments);
+  va_end(arguments);
+}
+
 void fail_at(const char *file, int line, const char *format, ...) {
   char message[1024];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-  ck_abort_msg("%s:%d: %s", file, line, message);
-  abort();
+  char located[2048];
+  (void)snprintf(located, sizeof located, "%s:%d: %s\n    %s", file, line,
+                 message, current_case);
+  end_test(located);
 }
 
 void check_status(const char *file, int line, const char *call,

@@ -16,9 +16,16 @@
 /* Each suite defines this, and main runs the tests that it adds. */
 void add_tests(TCase *tests);
 
+/* Reports a failure. It is defined beside main. */
+_Noreturn void end_test(const char *message);
+
 /* Ends the test, with a message made as by printf. */
 _Noreturn void fail_at(const char *file, int line, const char *format, ...)
     __attribute__((format(__printf__, 3, 4)));
+
+/* Names the case in hand, as by printf, for the message of a later failure. */
+void note_case(const char *format, ...)
+    __attribute__((format(__printf__, 1, 2)));
 
 #define expect(condition, ...)                                                 \
   ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, __VA_ARGS__))
