@@ -80,9 +80,9 @@ GRADSTEP_MPI_API gradstep_optimizer *gradstep_mpi_local(gradstep_mpi *opt);
  * The mean is formed in your gradient arrays, so a step uses them up, even a
  * skipped one: they hold zeros under zero_grad, and nothing of use otherwise.
  *
- * It is GRADSTEP_INVALID if any two arrays of weights or gradients overlap, or
- * if weights differ between ranks. They are compared in the first step after
- * they were added or bound, and after a load. */
+ * It is GRADSTEP_INVALID if two gradients overlap, or if weights differ
+ * between ranks. They are compared in the first step after any were added or
+ * bound, and after a load. */
 GRADSTEP_MPI_API GRADSTEP_CHECKED gradstep_status
 gradstep_mpi_step(gradstep_mpi *opt);
 
@@ -120,16 +120,16 @@ gradstep_mpi_add_f16(gradstep_mpi *opt, const char *name, uint16_t *weights,
 
 /* Local. The general form, as gradstep_add. `first` and `total` must be 0. */
 GRADSTEP_MPI_API GRADSTEP_CHECKED gradstep_status
-gradstep_mpi_add(gradstep_mpi *opt, const gradstep_tensor *tensor);
+gradstep_mpi_add(gradstep_mpi *opt, const gradstep_tensor *whole);
 
 /* Local. Points a tensor at other weights of the same type and count. */
 GRADSTEP_MPI_API GRADSTEP_CHECKED gradstep_status
-gradstep_mpi_bind_weights(gradstep_mpi *opt, const char *tensor, void *weights);
+gradstep_mpi_bind_weights(gradstep_mpi *opt, const char *name, void *weights);
 
 /* Local. Points a tensor at another gradient. With NULL, on every rank, it has
  * none: steps leave it alone and send nothing for it. */
-GRADSTEP_MPI_API GRADSTEP_CHECKED gradstep_status gradstep_mpi_bind_gradient(
-    gradstep_mpi *opt, const char *tensor, void *gradient);
+GRADSTEP_MPI_API GRADSTEP_CHECKED gradstep_status
+gradstep_mpi_bind_gradient(gradstep_mpi *opt, const char *name, void *gradient);
 
 /* ---- Checkpoints -------------------------------------------------------- */
 

@@ -1,0 +1,66 @@
+#include "mean.h"
+
+#include "base/base.h"
+#include "layout.h"
+
+/* Elements summed over all ranks at a time, so that sums stay in cache. */
+#define TILE 1024
+
+typedef union {
+  float f32[TILE];
+  double f64[TILE];
+} tile;
+
+/* `out` may be `a` or `b`. Without the pragma, compilers take that for an
+ * overlap and leave the loop scalar. */
+#define ADD_AND_DIVIDE(real)                                                   \
+  do {                                                                         \
+    const real *x = a, *y = b;                                                 \
+    if (divisor == 1) {                                                        \
+      _Pragma("omp simd") for (size_t i = 0; i < count; i++)((real *)out)[i] = \
+          x[i] + y[i];                                                         \
+    } else {                                                                   \
+      _Pragma("omp simd") for (size_t i = 0; i < count; i++)((real *)out)[i] = \
+          (x[i] + y[i]) / (real)divisor;                                       \
+    }                                                                          \
+  } while (0)
+
+static void add_and_divide(gradstep_type type, void *out, const void *a,
+                           const void *b, int divisor, size_t count) {
+  if (type == GRADSTEP_F64)
+    ADD_AND_DIVIDE(double);
+  else
+    ADD_AND_DIVIDE(float);
+}
+
+/* One rank's elements where they lie, or widened into `spare`. */
+static const void *addend(const addends *from, int rank, run part,
+                          tile *spare) {
+  size_t size = gradstep_type_size(from->type);
+  const char *values = rank == from->rank
+                           ? from->own
+                           : from->received + (size_t)rank * from->stride;
+  values += part.first * size;
+  if (size >= sizeof(float))
+    return values;
+  gradstep_status cannot_fail =
+      gradstep_convert(spare, GRADSTEP_F32, values, from->type, part.count);
+  (void)cannot_fail;
+  return spare;
+}
+
+void gradstep_mpi_mean(void *mean, const addends *from) {
+  size_t size = from->type == GRADSTEP_F64 ? sizeof(double) : sizeof(float);
+  tile partial, widened;
+  for (size_t first = 0; first < from->count; first += TILE) {
+    run part = {first, MIN(TILE, from->count - first)};
+    const void *sum = addend(from, 0, part, &partial);
+    for (int rank = 1; rank < from->ranks; rank++) {
+      bool last = rank == from->ranks - 1;
+      void *out = last ? (char *)mean + first * size : (char *)&partial;
+      add_and_divide(from->type, out, sum, addend(from, rank, part, &widened),
+                     last ? from->ranks : 1, part.count);
+      sum = out;
+    }
+  }
+}
