@@ -9,9 +9,9 @@
 struct run {
   size_t count;
   char *weights, *gradient, *master, *average, *state[GRADSTEP_MAX_ARRAYS];
-  /* Element i's random draw for each array, the weights last, is the top of
-   * slope * i + offset. Any two draws are independent, at one add apiece. */
-  uint32_t slope, offsets[GRADSTEP_MAX_ARRAYS + 1];
+  /* Element i's random draw is the top of slope * i + offset: any two are
+   * independent, at one add apiece. It rounds the weight and all its state. */
+  uint32_t slope, offset;
 };
 
 /* The draw that makes stochastic rounding round to nearest. */

@@ -93,12 +93,12 @@ INLINE bool surely_fit(const struct elements *e, vec average) {
       splat(MIN(largest_weight(features), largest_state(features))));
 }
 
-INLINE bits ramp_at(const struct sweep *s, size_t i) {
-  return (lane_numbers() + (word)i) * s->run.slope;
+INLINE bits draws_at(const struct sweep *s, size_t i) {
+  return (lane_numbers() + (word)i) * s->run.slope + s->run.offset;
 }
 
 /* Steps all `n` elements at `i`, or none of them. */
-INLINE bool try_elements(const struct sweep *s, size_t i, size_t n, bits ramp,
+INLINE bool try_elements(const struct sweep *s, size_t i, size_t n, bits draws,
                          bool exact_guard) {
   const struct run *r = &s->run;
   const unsigned features = s->features;
@@ -111,9 +111,9 @@ INLINE bool try_elements(const struct sweep *s, size_t i, size_t n, bits ramp,
   if (!LIKELY(exact_guard ? all_fit(&e, average, n) : surely_fit(&e, average)))
     return false;
 
-  store_weights(r, features, i, n, e.w, ramp + r->offsets[GRADSTEP_MAX_ARRAYS]);
+  store_weights(r, features, i, n, e.w, draws);
   FOR_EACH_ARRAY (a, features)
-    store_state(r->state[a], features, i, n, e.state[a], ramp + r->offsets[a]);
+    store_state(r->state[a], features, i, n, e.state[a], draws);
   if (features & AVERAGE)
     store_real(r->average, i, n, average);
   if (features & ZERO_GRADIENT)
@@ -124,10 +124,10 @@ INLINE bool try_elements(const struct sweep *s, size_t i, size_t n, bits ramp,
 /* Steps whole vectors from `i`. Returns where it stopped: at the tail, or at
  * a vector that the guard doubts. */
 INLINE size_t sweep_vectors(const struct sweep *s, size_t i) {
-  bits ramp = ramp_at(s, i);
+  bits draws = draws_at(s, i);
   const size_t end = s->run.count - (s->run.count - i) % LANES;
-  for (; i < end && try_elements(s, i, LANES, ramp, false); i += LANES)
-    ramp += LANES * s->run.slope;
+  for (; i < end && try_elements(s, i, LANES, draws, false); i += LANES)
+    draws += LANES * s->run.slope;
   return i;
 }
 
@@ -135,7 +135,7 @@ INLINE size_t sweep_vectors(const struct sweep *s, size_t i) {
 INLINE size_t sweep_to_end(const struct sweep *s, size_t i) {
   i = sweep_vectors(s, i);
   const size_t left = s->run.count - i;
-  return left && left < LANES && try_elements(s, i, left, ramp_at(s, i), true)
+  return left && left < LANES && try_elements(s, i, left, draws_at(s, i), true)
              ? s->run.count
              : i;
 }
@@ -147,7 +147,7 @@ NOINLINE void step_carefully(struct gradstep_pass *pass, const struct run *run,
   const struct sweep s =
       sweep_of(pass, run, rule, pass->coefficients, pass->features);
   for (const size_t end = i + n; i < end;) {
-    if (try_elements(&s, i, n, ramp_at(&s, i), true)) {
+    if (try_elements(&s, i, n, draws_at(&s, i), true)) {
       i += n;
     } else if (n > 1) {
       n = 1;

@@ -5,7 +5,7 @@
 #include "kernels/blocks.h"
 #include "kernels/sweep.h"
 
-/* Random draws get a new slope and offsets at every multiple of this in the
+/* Random draws get a new slope and offset at every multiple of this in the
  * tensor, and state in bytes is unpacked this much at a time. */
 enum { WINDOW = 4 * GRADSTEP_BLOCK };
 
@@ -58,9 +58,8 @@ INLINE void step_run(struct gradstep_pass *pass, const struct rule *rule,
 static void draw(struct run *run, uint64_t key, uint64_t step, size_t index) {
   const uint64_t window = scramble(scramble(key ^ step) + index / WINDOW);
   run->slope = (uint32_t)window;
-  for (size_t a = 0; a < COUNT(run->offsets); a++)
-    run->offsets[a] = (uint32_t)scramble(window + a) +
-                      run->slope * (uint32_t)(index % WINDOW);
+  run->offset =
+      (uint32_t)(window >> 32) + run->slope * (uint32_t)(index % WINDOW);
 }
 
 /* Steps a range in windows, for whatever can't take it whole. */

@@ -84,7 +84,7 @@ gradstep_status gradstep_create_state(gradstep_optimizer *opt,
   if (t->type == GRADSTEP_F64 && storage->features & NARROW_STATE)
     return REFUSE(&opt->why,
                   "the tensor " NAME " is f64, whose precision would be lost "
-                                     "on state_bits below 32: use f32",
+                  "on state_bits below 32: use f32",
                   t->name);
   TRY(check_state_size(opt, t, group));
 
