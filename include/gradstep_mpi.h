@@ -136,8 +136,9 @@ gradstep_mpi_bind_gradient(gradstep_mpi *opt, const char *name, void *gradient);
 /* Collective. As gradstep_save and gradstep_load, in the same format: a file
  * loads on any number of ranks or in a plain optimizer, whichever saved it.
  * Only rank 0 uses `path`, and the other ranks' state passes through it a
- * bucket at a time. All ranks load or none does. A load leaves skip_nonfinite
- * on if it was. */
+ * bucket at a time. A save is GRADSTEP_INVALID if the ranks' step counts
+ * differ. All ranks load or none does. A load leaves skip_nonfinite on if it
+ * was. */
 GRADSTEP_MPI_API GRADSTEP_CHECKED gradstep_status
 gradstep_mpi_save(gradstep_mpi *opt, const char *path);
 GRADSTEP_MPI_API GRADSTEP_CHECKED gradstep_status

@@ -102,6 +102,16 @@ static void list_weights(gradstep_mpi *opt, survey *facts) {
   }
 }
 
+static void list_steps(gradstep_mpi *opt, survey *facts) {
+  for (size_t i = 0; i < opt->tensor_count; i++) {
+    const tensor *t = opt->tensors[i];
+    uint64_t steps;
+    if (t->count > 0 && !gradstep_get_steps(opt->local, t->name, &steps) &&
+        take_in(facts, steps))
+      say(facts, "a step count of %" PRIu64 " for \"%s\"", steps, t->name);
+  }
+}
+
 static uint64_t digest_of(gradstep_mpi *opt, fact_list *list, size_t count) {
   survey facts = {.left = count};
   list(opt, &facts);
@@ -145,6 +155,12 @@ static gradstep_status explain(gradstep_mpi *opt, fact_list *list,
   return gradstep_mpi_fail(opt, GRADSTEP_INVALID,
                            "rank 0 has %s, but rank %d has %s%s", first, rank,
                            other, advice);
+}
+
+static gradstep_status agree(gradstep_mpi *opt, fact_list *list,
+                             const char *advice) {
+  TRY(compare(opt, list, SIZE_MAX));
+  return dissenter(opt) ? explain(opt, list, advice) : GRADSTEP_OK;
 }
 
 /* Tells everyone why the first rank that came to destroy may have done so. */
@@ -214,10 +230,11 @@ gradstep_status gradstep_mpi_compare_weights(gradstep_mpi *opt) {
                                  t->count * gradstep_type_size(t->type), 0)
                  : 0;
   }
-  TRY(compare(opt, list_weights, SIZE_MAX));
-  if (dissenter(opt))
-    return explain(opt, list_weights,
-                   "; gradstep_mpi_broadcast makes them the same");
+  TRY(agree(opt, list_weights, "; gradstep_mpi_broadcast makes them the same"));
   opt->weights_unchecked = false;
   return GRADSTEP_OK;
+}
+
+gradstep_status gradstep_mpi_compare_steps(gradstep_mpi *opt) {
+  return agree(opt, list_steps, "");
 }

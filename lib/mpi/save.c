@@ -70,6 +70,7 @@ gradstep_status gradstep_mpi_save_to(gradstep_mpi *opt, gradstep_writer *writer,
     return gradstep_mpi_refuse_null();
   TRY(gradstep_mpi_begin(opt, TO_SAVE,
                          gradstep_mpi_root_needs(opt, writer, "writer")));
+  TRY(gradstep_mpi_compare_steps(opt));
   return gradstep_mpi_conclude(
       opt, opt->rank == 0 ? write_parts(opt, writer, context) : send_part(opt));
 }
@@ -117,6 +118,7 @@ gradstep_status gradstep_mpi_save(gradstep_mpi *opt, const char *path) {
     return gradstep_mpi_refuse_null();
   TRY(gradstep_mpi_begin(opt, TO_SAVE_FILE,
                          gradstep_mpi_root_needs(opt, path, "path")));
+  TRY(gradstep_mpi_compare_steps(opt));
   if (opt->rank == 0)
     return write_file_of_parts(opt, path);
   TRY(gradstep_mpi_conclude(opt, GRADSTEP_OK)); /* opened */

@@ -4,19 +4,22 @@
 #include <stdlib.h>
 
 static void *shard_in(char *array, gradstep_type type, run shard) {
-  return array && shard.count ? array + shard.first * gradstep_type_size(type)
-                              : NULL;
+  return shard.count ? array + shard.first * gradstep_type_size(type) : NULL;
 }
 
 static void *shard_weights(const tensor *t) {
   return shard_in(t->weights, t->type, t->shard);
 }
 
-/* Where the local optimizer finds the mean gradient. */
+/* Where the local optimizer finds the mean gradient. An empty shard is given
+ * some address too, so that it counts the tensor's steps. */
 static void *shard_gradient(const tensor *t) {
-  return t->gradient && t->mean
-             ? t->mean
-             : shard_in(t->gradient, t->gradient_type, t->shard);
+  static double nothing;
+  if (!t->gradient)
+    return NULL;
+  if (t->shard.count == 0)
+    return &nothing;
+  return t->mean ? t->mean : shard_in(t->gradient, t->gradient_type, t->shard);
 }
 
 static struct range range_of(const tensor *t, const void *array,

@@ -1,10 +1,12 @@
 /* Checkpoints move between numbers of ranks, and fail on all ranks or none. */
-#define _POSIX_C_SOURCE 200809L
+#define _XOPEN_SOURCE 700
 #include "twins.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 static twins model(MPI_Comm comm) {
   twins both = make_twins(gradstep_adamw(), comm);
@@ -212,11 +214,29 @@ START_TEST(bad_files_are_refused_on_every_rank) {
 }
 END_TEST
 
-START_TEST(a_refused_save_leaves_the_old_file) {
+/* As if the disk filled up after `bytes`. */
+static gradstep_status save_at_most(gradstep_mpi *opt, rlim_t bytes) {
+  struct rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, usual.rlim_max});
+  gradstep_status status = gradstep_mpi_save(opt, checkpoint_path());
+  setrlimit(RLIMIT_FSIZE, &usual);
+  return status;
+}
+
+START_TEST(a_failed_save_leaves_the_old_file) {
   twins both = model(MPI_COMM_WORLD);
   gradstep_mpi *opt = both.sharded;
   first_leg(&both);
   expect_mpi_ok(opt, gradstep_mpi_save(opt, checkpoint_path()));
+  train_both(&both, 1);
+  tape saved = record(&both, 1 << 20);
+  for (size_t third = 0; third <= 3; third++)
+    expect_mpi(opt, save_at_most(opt, (saved.limit - 1) * third / 3),
+               GRADSTEP_IO, "File too large");
+  free(saved.bytes);
+
   expect_mpi_ok(opt, gradstep_mpi_swap_average(opt));
   expect_mpi(opt, gradstep_mpi_save(opt, checkpoint_path()), GRADSTEP_INVALID,
              "swap");
@@ -235,5 +255,5 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, callbacks_carry_several_buckets_and_no_byte_more);
   tcase_add_test(tests, damage_anywhere_changes_no_rank);
   tcase_add_test(tests, bad_files_are_refused_on_every_rank);
-  tcase_add_test(tests, a_refused_save_leaves_the_old_file);
+  tcase_add_test(tests, a_failed_save_leaves_the_old_file);
 }

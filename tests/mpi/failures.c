@@ -167,6 +167,19 @@ START_TEST(weights_differ_after_a_bind_or_a_load) {
 }
 END_TEST
 
+START_TEST(step_counts_differ) {
+  twins both = trained();
+  gradstep_mpi *opt = both.sharded;
+  if (is_last_rank())
+    expect_ok(both.local, gradstep_set_steps(both.local, "t1", 5));
+  expect_mpi(opt, gradstep_mpi_save(opt, checkpoint_path()), GRADSTEP_INVALID,
+             text("of 1 for \"t1\", but rank %d has a step count of 5",
+                  world_size - 1));
+  expect_ok(both.local, gradstep_set_steps(both.local, "t1", 1));
+  recover(&both);
+}
+END_TEST
+
 START_TEST(calls_differ) {
   twins both = trained();
   gradstep_mpi *opt = both.sharded;
@@ -411,6 +424,7 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, one_rank_has_no_gradient);
   tcase_add_test(tests, weights_differ);
   tcase_add_test(tests, weights_differ_after_a_bind_or_a_load);
+  tcase_add_test(tests, step_counts_differ);
   tcase_add_test(tests, calls_differ);
   tcase_add_loop_test(tests, a_rank_fails_and_leaves, 0, 2);
   tcase_add_test(tests, arrays_overlap);
