@@ -70,8 +70,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room,
   if (random_below(&r, 200))
     return LLVMFuzzerMutate(data, size, room);
   buffer real = real_checkpoint(&r);
-  size = real.size < room ? real.size : room;
-  memcpy(data, real.data, size);
+  size = read_buffer(&real, data, room);
   free(real.data);
   return size;
 }
