@@ -374,11 +374,11 @@ typedef int gradstep_summer(void *context, double *values, size_t count);
 /* Makes this optimizer number `index` of `count` peers, which each add every
  * tensor and hold one shard of it, possibly empty, in the order of `index`.
  *
- * A step that measures the norm calls `sum` once, so that all peers clip and
- * skip alike. A load calls it once, after reading, so that all load or none
- * does (GRADSTEP_PEER_FAILED). A save writes one part of a checkpoint: the
- * parts, joined in order, load into any number of peers or a plain optimizer.
- * `context` stays yours. */
+ * A step that measures the norm calls `sum` once, so that all peers clip,
+ * skip and refuse alike. A load calls it once, after reading, so that all load
+ * or none does (GRADSTEP_PEER_FAILED). A save writes one part of a checkpoint:
+ * the parts, joined in order, load into any number of peers or a plain
+ * optimizer. `context` stays yours. */
 GRADSTEP_API GRADSTEP_CHECKED gradstep_status
 gradstep_set_peers(gradstep_optimizer *opt, size_t index, size_t count,
                    gradstep_summer *sum, void *context);

@@ -92,6 +92,11 @@ static gradstep_status check_arrays(const gradstep_algorithm *algorithm) {
       return REFUSE(NULL,
                     "the size of array %zu must be sizeof(gradstep_array)", i);
     TRY(gradstep_check_name(NULL, "array", array->name));
+    if (strcmp(array->name, "master") == 0 ||
+        strcmp(array->name, "average") == 0)
+      return REFUSE(NULL,
+                    "an array can't be named " NAME ": the optimizer has one",
+                    array->name);
     for (size_t j = 0; j < i; j++)
       if (strcmp(array->name, ROW(algorithm->arrays, j)->name) == 0)
         return REFUSE(NULL, "the array " NAME " is listed twice", array->name);

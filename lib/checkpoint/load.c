@@ -140,8 +140,7 @@ static gradstep_status check_record(struct load *load, const struct tensor *t,
         t->name, record->total,
         type_name((gradstep_type)MIN(record->type, 255)), t->total,
         type_name(t->type));
-  if (record->group >= load->groups.count || record->steps > MAX_STEPS ||
-      record->started > 1)
+  if (record->group >= load->groups.count || record->started > AVERAGE_GIVEN)
     return CORRUPT(load, "the record of " NAME " is out of range", t->name);
   const struct arrival *arrival = &load->arrivals[t->index];
   if (record->count &&
@@ -153,7 +152,7 @@ static gradstep_status check_record(struct load *load, const struct tensor *t,
   if ((arrival->parts && state->group->index != record->group) ||
       (arrival->covered && record->count &&
        (state->steps != record->steps ||
-        (uint64_t)!state->start != record->started)))
+        !state->start != (record->started != NOT_STARTED))))
     return CORRUPT(load, "its parts disagree about " NAME, t->name);
   return GRADSTEP_OK;
 }
@@ -181,6 +180,7 @@ static gradstep_status take_tensor(struct load *load, uint64_t part_index) {
   if (!arrival->covered) {
     state->steps = record.steps;
     state->start = record.started ? NULL : load->opt->algorithm->init;
+    state->average_given = record.started == AVERAGE_GIVEN;
   }
   arrival->covered += record.count;
   if (!record.count)

@@ -3,10 +3,12 @@
 
 #include <stdint.h>
 
+enum started { NOT_STARTED /* no arrays follow */, STARTED, AVERAGE_GIVEN };
+
 struct record {
   uint64_t type;
   uint64_t total, first, count;
   uint64_t group; /* 0 is the root */
   uint64_t steps;
-  uint64_t started; /* 0: there is no state yet, and no arrays follow */
+  uint64_t started;
 };

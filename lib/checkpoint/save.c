@@ -40,7 +40,10 @@ static void put_tensor(struct frames *out, const struct tensor *t) {
                                 .count = t->count,
                                 .group = t->state.group->index,
                                 .steps = t->state.steps,
-                                .started = !t->state.start};
+                                .started = t->state.start ? NOT_STARTED
+                                           : t->state.average_given
+                                               ? AVERAGE_GIVEN
+                                               : STARTED};
   put_name(out, t->name);
   gradstep_put(out, &record, sizeof record);
   for (int part = 0; record.started && part < PART_COUNT; part++) {

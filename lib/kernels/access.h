@@ -59,8 +59,10 @@ INLINE void access_part(const struct storage *storage, int part, size_t begin,
                                        : load_state(array, format, i, n));
         continue;
       }
-      const vec x =
-          vec_max(vec_min(load_real(values, i, n), largest), -largest);
+      /* A state that starts from a weight which isn't finite starts from 0. */
+      vec x = load_real(values, i, n);
+      x = vec_select((bits)(vec_abs(x) <= REAL_MAX),
+                     vec_max(vec_min(x, largest), -largest), splat(0));
       if (part == MASTER_PART)
         store_weights(&run, features, i, n, x, HALFWAY);
       else

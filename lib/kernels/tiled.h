@@ -49,8 +49,8 @@ INLINE void fill_elements(const struct sweep *s, struct tile_view view,
     store(view.state[a] + i, e.state[a], n);
 }
 
-INLINE void fill_tile(const struct gradstep_pass *pass, const struct run *run,
-                      struct tile_view view, unsigned features) {
+INLINE void fill_run(const struct gradstep_pass *pass, const struct run *run,
+                     struct tile_view view, unsigned features) {
   const struct sweep s = sweep_of(pass, run, NULL, NULL, features);
   size_t i = 0;
   for (; i + LANES <= s.run.count; i += LANES)
@@ -59,34 +59,69 @@ INLINE void fill_tile(const struct gradstep_pass *pass, const struct run *run,
     fill_elements(&s, view, i, s.run.count - i);
 }
 
-static bool step_tile(struct gradstep_pass *pass, const struct run *run) {
-  struct tile_view view = view_of(pass);
-  size_t used = 0;
-  FOR_EACH_ARRAY (a, pass->features) {
-    view.state[a] = view.tile->packed + used;
-    used += run->count;
-  }
-  memcpy(pass->coefficients, &view, sizeof view);
+static void fill_tile(const struct gradstep_pass *pass, const struct run *run,
+                      struct tile_view view) {
   if (pass->features & (FORMATS | CLAMP | L2_DECAY))
-    fill_tile(pass, run, view, pass->features);
+    fill_run(pass, run, view, pass->features);
   else
-    fill_tile(pass, run, view, pass->features & ARRAYS);
+    fill_run(pass, run, view, pass->features & ARRAYS);
+}
 
-  gradstep_span span = {.size = sizeof span,
-                        .type = REAL_TYPE,
-                        .count = run->count,
-                        .weights = view.tile->weights,
-                        .gradient = view.tile->gradient,
-                        .state = view.tile->packed,
-                        .state_size = used * sizeof(real),
-                        .step = pass->step};
+/* Returns how many elements the algorithm left out by a guard of its own. */
+static size_t call_algorithm(struct gradstep_pass *pass, gradstep_span span,
+                             size_t arrays) {
+  span.size = sizeof span;
+  span.type = REAL_TYPE;
+  span.state_size = arrays * span.count * sizeof(real);
+  span.step = pass->step;
   const gradstep_status status =
       pass->config->algorithm->step(pass->config, &span);
-  if (status != GRADSTEP_OK && status != GRADSTEP_NONFINITE) {
+  if (status != GRADSTEP_OK && status != GRADSTEP_NONFINITE)
     pass->status = status;
-    return false;
+  return span.rejected;
+}
+
+/* Such elements must not be decayed or averaged either. Stepping one at a
+ * time shows which they are, and a NaN hands them to the sweep's guard. */
+static void step_singly(struct gradstep_pass *pass, struct tile *tile,
+                        size_t count, size_t arrays) {
+  for (size_t i = 0; i < count; i++) {
+    real state[GRADSTEP_MAX_ARRAYS];
+    for (size_t a = 0; a < arrays; a++)
+      state[a] = tile->packed[a * count + i];
+    const gradstep_span one = {.count = 1,
+                               .weights = &tile->weights[i],
+                               .gradient = &tile->gradient[i],
+                               .state = state};
+    if (call_algorithm(pass, one, arrays))
+      tile->weights[i] = NAN;
+    for (size_t a = 0; a < arrays; a++)
+      tile->packed[a * count + i] = state[a];
   }
-  pass->rejected += span.rejected;
+}
+
+static bool step_tile(struct gradstep_pass *pass, const struct run *run) {
+  struct tile_view view = view_of(pass);
+  struct tile *tile = view.tile;
+  size_t arrays = 0;
+  FOR_EACH_ARRAY (a, pass->features)
+    view.state[a] = tile->packed + arrays++ * run->count;
+  memcpy(pass->coefficients, &view, sizeof view);
+
+  const gradstep_status earlier = pass->status;
+  pass->status = GRADSTEP_OK;
+  fill_tile(pass, run, view);
+  const gradstep_span whole = {.count = run->count,
+                               .weights = tile->weights,
+                               .gradient = tile->gradient,
+                               .state = tile->packed};
+  if (call_algorithm(pass, whole, arrays)) {
+    fill_tile(pass, run, view);
+    step_singly(pass, tile, run->count, arrays);
+  }
+  if (pass->status)
+    return false;
+  pass->status = earlier;
   return true;
 }
 

@@ -68,9 +68,6 @@ struct groups {
   struct range *names;
 };
 
-/* Leaves room for more steps than anyone will take. */
-#define MAX_STEPS ((uint64_t)INT64_MAX)
-
 typedef gradstep_status start_fn(const gradstep_config *, gradstep_span *);
 
 /* What a checkpoint holds of a tensor. */
@@ -81,6 +78,7 @@ struct state {
   /* The algorithm's init or reset, while that is still to be run. It waits
    * for the first step, when the weights and settings are final. */
   start_fn *start;
+  bool average_given; /* by name, so that step 1 must not start it anew */
   void *memory;
 };
 

@@ -124,15 +124,19 @@ static void derive(const gradstep_optimizer *opt, struct group *group) {
   group->stages.average = common[WEIGHT_EMA];
 }
 
+static gradstep_status adopt(gradstep_optimizer *opt, struct group *group,
+                             const struct settings *settings) {
+  TRY(layout_of(opt, settings, &group->layout));
+  group->settings = *settings;
+  derive(opt, group);
+  return GRADSTEP_OK;
+}
+
 gradstep_status gradstep_adopt_settings(gradstep_optimizer *opt,
                                         struct group *group,
                                         const struct settings *settings) {
   const fp_mode callers = fp_enter();
-  const gradstep_status status = layout_of(opt, settings, &group->layout);
-  if (!status) {
-    group->settings = *settings;
-    derive(opt, group);
-  }
+  const gradstep_status status = adopt(opt, group, settings);
   fp_leave(callers);
   return status;
 }
@@ -161,7 +165,7 @@ static struct settings changed(const struct group *group,
 }
 
 /* A change to the root reaches every group, so all must agree to it first. */
-static gradstep_status apply(gradstep_optimizer *opt, struct change *change) {
+static gradstep_status spread(gradstep_optimizer *opt, struct change *change) {
   const size_t first = change->group->index;
   const size_t end = first ? first + 1 : opt->groups.count;
   for (size_t i = first; i < end; i++) {
@@ -178,9 +182,16 @@ static gradstep_status apply(gradstep_optimizer *opt, struct change *change) {
   }
   for (size_t i = first; i < end; i++) {
     const struct settings settings = changed(opt->groups.list[i], change);
-    TRY(gradstep_adopt_settings(opt, opt->groups.list[i], &settings));
+    TRY(adopt(opt, opt->groups.list[i], &settings));
   }
   return GRADSTEP_OK;
+}
+
+static gradstep_status apply(gradstep_optimizer *opt, struct change *change) {
+  const fp_mode callers = fp_enter();
+  const gradstep_status status = spread(opt, change);
+  fp_leave(callers);
+  return status;
 }
 
 gradstep_status gradstep_group_set(gradstep_optimizer *opt, const char *group,

@@ -102,6 +102,7 @@ static gradstep_status write_part(gradstep_optimizer *opt, struct tensor *t,
     TRY(gradstep_start_state(opt, t));
   if (part != MASTER_PART)
     kernels->write(&t->state.storage, part, 0, t->count, values);
+  t->state.average_given |= part == AVERAGE_PART;
   return GRADSTEP_OK;
 }
 
@@ -133,7 +134,7 @@ gradstep_status gradstep_set_steps(gradstep_optimizer *opt, const char *tensor,
   struct tensor *t;
   TRY(check_unswapped(opt));
   TRY(gradstep_find_tensor(opt, tensor, &t));
-  if (steps > MAX_STEPS)
+  if (steps > INT64_MAX) /* so that counting on can't wrap */
     return REFUSE(&opt->why, "the step count of " NAME " must be below 2^63",
                   tensor);
   t->state.steps = steps;

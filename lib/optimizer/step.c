@@ -83,8 +83,6 @@ static void begin_tensor(const struct step *step, const struct tensor *t,
   stages.scale *= step->scale.first;
   stages.second_scale = step->scale.second;
   stages.features |= step->scale.second != 1 ? CLAMP : 0;
-  if (!t->state.steps) /* as in PyTorch, the average starts after step 1 */
-    stages.average = 0;
   begin_pass(pass, &group->scaled, t->state.steps + 1, stages);
 }
 
@@ -99,6 +97,9 @@ static void update(struct step *step, struct cut from, struct cut to) {
         pass.config != &state->group->scaled || pass.step != state->steps + 1)
       begin_tensor(step, t, &pass);
     span.type = compute_type(t->type);
+    /* As in PyTorch, the average starts as the weights after step 1. */
+    pass.stages.average =
+        state->steps || state->average_given ? state->group->stages.average : 0;
 
     pass.features = state->storage.features | pass.stages.features |
                     gradient_format(values_type(t));
@@ -147,6 +148,26 @@ static bool is_finite(struct squares squares) {
                   squares.sums[TINY_SQUARES]);
 }
 
+/* Adds the other shards' squares. A peer that can't step must still come
+ * here, with its `status`, or the rest would wait for ever. */
+static gradstep_status meet_peers(struct step *step, struct squares *total,
+                                  gradstep_status status) {
+  gradstep_optimizer *opt = step->opt;
+  if (!opt->peers.sum)
+    return status;
+  double values[SQUARES_COUNT + 1] = {[SQUARES_COUNT] = status != GRADSTEP_OK};
+  memcpy(values, total->sums, sizeof total->sums);
+  fp_leave(step->callers);
+  const int failed = opt->peers.sum(opt->peers.context, values, COUNT(values));
+  step->callers = fp_enter();
+  memcpy(total->sums, values, sizeof total->sums);
+  if (status || (!failed && values[SQUARES_COUNT] == 0))
+    return status;
+  return FAIL(&opt->why, GRADSTEP_PEER_FAILED, "%s",
+              failed ? "the norm could not be summed over the peers"
+                     : "a peer refused the step");
+}
+
 /* Sums the pieces in order, and so finds the scale or skips the step. */
 NOINLINE gradstep_status clip_or_skip(struct step *step) {
   gradstep_optimizer *opt = step->opt;
@@ -161,15 +182,7 @@ NOINLINE gradstep_status clip_or_skip(struct step *step) {
     if (!culprit && !is_finite(total))
       culprit = t;
   }
-  if (opt->peers.sum) {
-    fp_leave(step->callers);
-    const int failed =
-        opt->peers.sum(opt->peers.context, total.sums, SQUARES_COUNT);
-    step->callers = fp_enter();
-    if (failed)
-      return FAIL(&opt->why, GRADSTEP_PEER_FAILED,
-                  "the norm could not be summed over the peers");
-  }
+  TRY(meet_peers(step, &total, GRADSTEP_OK));
 
   step->scale = gradstep_clip(opt, total);
   if (is_finite(total))
@@ -226,16 +239,26 @@ static gradstep_status finish(struct step *step) {
              : status;
 }
 
-static gradstep_status take_step(struct step *step) {
-  gradstep_optimizer *opt = step->opt;
-  const double *settings = root_settings(opt);
+static gradstep_status gather_gradients(gradstep_optimizer *opt) {
+  TRY(check_unswapped(opt));
   for (size_t i = 0; opt->sparse_count && i < opt->tensor_count; i++)
     if (opt->tensors[i]->sparse.width)
       TRY(gradstep_coalesce(opt, opt->tensors[i]));
+  return GRADSTEP_OK;
+}
+
+static gradstep_status take_step(struct step *step) {
+  gradstep_optimizer *opt = step->opt;
+  const double *settings = root_settings(opt);
+  const bool measured = settings[MAX_GRAD_NORM] || settings[SKIP_NONFINITE] ||
+                        settings[DYNAMIC_LOSS_SCALE];
+  const gradstep_status refusal = gather_gradients(opt);
+  if (refusal)
+    return measured ? meet_peers(step, &(struct squares){{0}}, refusal)
+                    : refusal;
   step->tasks = opt->threads.run ? gradstep_plan_tasks(opt) : 1;
 
-  if (settings[MAX_GRAD_NORM] || settings[SKIP_NONFINITE] ||
-      settings[DYNAMIC_LOSS_SCALE])
+  if (measured)
     TRY(clip_or_skip(step));
   else
     step->scale = gradstep_unscale(opt);
@@ -261,7 +284,6 @@ gradstep_status gradstep_step(gradstep_optimizer *opt) {
   TRY(check_optimizer(opt));
   opt->taken = false;
   opt->norm = NAN;
-  TRY(check_unswapped(opt));
   struct step step = {.opt = opt, .callers = fp_enter()};
   const gradstep_status status = take_step(&step);
   fp_leave(step.callers);

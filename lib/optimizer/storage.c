@@ -114,6 +114,7 @@ void gradstep_clear_state(gradstep_optimizer *opt, struct tensor *t) {
     t->state.start = opt->algorithm->reset;
   }
   t->state.steps = 0;
+  t->state.average_given = false;
   free(t->parked);
   t->parked = NULL;
 }
