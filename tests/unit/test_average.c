@@ -1,6 +1,7 @@
 /* weight_ema, and swapping the average in. */
 #include "inspect.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static void swap(trainer *t) {
@@ -129,6 +130,18 @@ START_TEST(there_is_nothing_to_swap_without_weight_ema) {
 }
 END_TEST
 
+START_TEST(a_mended_weight_has_a_sane_average) {
+  trainer *t = start(gradstep_sgd(), F32, "weight_ema=0.9");
+  gradstep_tensor *x = add(t, "w", 1);
+  fill_weights(x, NAN);
+  expect_status(t->opt, gradstep_step(t->opt), GRADSTEP_NONFINITE, "w");
+  fill_weights(x, 1);
+  step(t);
+  expect_near(state_at(t, x, "average", 0), 0.5, 0.5);
+  finish(t);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
   add_for_formats(tests, the_average_starts_from_the_first_steps_weights);
   add_for_formats(tests, a_slow_average_of_16_bit_weights_still_moves);
@@ -137,4 +150,5 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, state_is_out_of_reach_while_swapped);
   add_for_formats(tests, a_reset_keeps_swapped_in_averages_as_the_weights);
   tcase_add_test(tests, there_is_nothing_to_swap_without_weight_ema);
+  tcase_add_test(tests, a_mended_weight_has_a_sane_average);
 }

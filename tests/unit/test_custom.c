@@ -141,6 +141,7 @@ START_TEST(it_can_hand_its_span_to_a_built_in_algorithm) {
   wrapper.name = "wrapper";
   wrapper.step = step_through_adagrad;
   expect_as_built_in(&wrapper, _i, "");
+  expect_as_built_in(&wrapper, _i, "weight_ema=0.5");
   expect_as_built_in(&wrapper, _i, EVERY_STAGE);
 }
 END_TEST
@@ -207,8 +208,30 @@ START_TEST(a_malformed_algorithm_is_refused) {
   expect_malformed(s[1].initial = -1, "eps");
   expect_malformed(array.size = 0, "");
   expect_malformed(array.name = NULL, "");
+  expect_malformed(array.name = "master", "master");
+  expect_malformed(array.name = "average", "average");
   expect_malformed(array.needs = "unknown", "unknown");
   expect_malformed(array.initial = "unknown", "unknown");
+}
+END_TEST
+
+static gradstep_status refuse_span(const gradstep_config *config,
+                                   gradstep_span *span) {
+  (void)config, (void)span;
+  return GRADSTEP_IO;
+}
+
+START_TEST(a_failed_step_of_its_own_is_reported) {
+  gradstep_algorithm failing = bare;
+  failing.step = refuse_span;
+  trainer *t = start(&failing, _i, "weight_decay=0.5 decoupled_weight_decay=1");
+  gradstep_tensor *x = add(t, "w", 700);
+  fill_weights(x, 1);
+  fill_gradient(x, 1);
+  expect_status(t->opt, gradstep_step(t->opt), GRADSTEP_IO, "bare");
+  expect_near(weight(x, 699), 1, 0);
+  expect_near(state_at(t, x, "sum", 699), 0, 0);
+  finish(t);
 }
 END_TEST
 
@@ -221,4 +244,5 @@ void add_tests(TCase *tests) {
   add_for_formats(tests, its_init_sees_the_weights);
   tcase_add_test(tests, an_exact_array_refuses_state_bits);
   tcase_add_test(tests, a_malformed_algorithm_is_refused);
+  add_for_formats(tests, a_failed_step_of_its_own_is_reported);
 }

@@ -294,6 +294,26 @@ START_TEST(a_failed_sum_stops_a_step_or_a_load) {
 }
 END_TEST
 
+static int count_sums(void *context, double *values, size_t count) {
+  (void)values, (void)count;
+  ++*(int *)context;
+  return 0;
+}
+
+/* The other peers are waiting in `sum`. */
+START_TEST(a_peer_that_refuses_a_step_still_joins_the_sum) {
+  const size_t row = 4;
+  int sums = 0;
+  trainer *t = start(gradstep_adam(), F32, "max_grad_norm=1");
+  gradstep_tensor *x = add(t, "w", 4);
+  expect_ok(t->opt, gradstep_set_peers(t->opt, 0, 2, count_sums, &sums));
+  expect_ok(t->opt, gradstep_bind_rows(t->opt, "w", &row, 1, x->gradient, 1));
+  expect_refused(t, gradstep_step(t->opt), "row");
+  ck_assert_int_eq(sums, 1);
+  finish(t);
+}
+END_TEST
+
 START_TEST(impossible_peers_and_shards_are_refused) {
   static float weights[300];
   const size_t shards[][3] = {/* first, count, total */
@@ -328,5 +348,6 @@ void add_tests(TCase *tests) {
   tcase_add_test(tests, parts_of_different_steps_do_not_join);
   tcase_add_test(tests, if_one_peer_cannot_load_none_does);
   tcase_add_test(tests, a_failed_sum_stops_a_step_or_a_load);
+  tcase_add_test(tests, a_peer_that_refuses_a_step_still_joins_the_sum);
   tcase_add_test(tests, impossible_peers_and_shards_are_refused);
 }

@@ -156,10 +156,24 @@ START_TEST(wrong_names_types_and_counts_are_refused) {
 }
 END_TEST
 
-START_TEST(the_step_count_never_wraps_to_zero) {
+START_TEST(the_largest_step_count_can_be_stepped_and_loaded) {
   trainer *t = start(gradstep_adam(), F32, "");
   add(t, "w", 1);
   expect_refused(t, gradstep_set_steps(t->opt, "w", UINT64_MAX), "");
+  expect_ok(t->opt, gradstep_set_steps(t->opt, "w", INT64_MAX));
+  step(t);
+  resume(t, t);
+  finish(t);
+}
+END_TEST
+
+START_TEST(an_average_written_by_name_outlasts_the_first_step) {
+  const double average = 8;
+  trainer *t = start(gradstep_sgd(), F32, "weight_ema=0.75");
+  gradstep_tensor *x = add(t, "w", 1);
+  expect_ok(t->opt, write_state(t, x, "average", &average));
+  step_with(t, 0);
+  expect_near(state_at(t, x, "average", 0), 6, 0);
   finish(t);
 }
 END_TEST
@@ -173,5 +187,6 @@ void add_tests(TCase *tests) {
   add_for_formats(tests, a_bad_last_value_writes_none);
   add_for_formats(tests, the_largest_float_does_not_round_to_infinity);
   tcase_add_test(tests, wrong_names_types_and_counts_are_refused);
-  tcase_add_test(tests, the_step_count_never_wraps_to_zero);
+  tcase_add_test(tests, the_largest_step_count_can_be_stepped_and_loaded);
+  tcase_add_test(tests, an_average_written_by_name_outlasts_the_first_step);
 }
