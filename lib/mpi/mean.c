@@ -11,26 +11,28 @@ typedef union {
   double f64[TILE];
 } tile;
 
-/* `out` may be `a` or `b`. Without the pragma, compilers take that for an
- * overlap and leave the loop scalar. */
-#define ADD_AND_DIVIDE(real)                                                   \
-  do {                                                                         \
-    const real *x = a, *y = b;                                                 \
-    if (divisor == 1) {                                                        \
-      _Pragma("omp simd") for (size_t i = 0; i < count; i++)((real *)out)[i] = \
-          x[i] + y[i];                                                         \
-    } else {                                                                   \
-      _Pragma("omp simd") for (size_t i = 0; i < count; i++)((real *)out)[i] = \
-          (x[i] + y[i]) / (real)divisor;                                       \
-    }                                                                          \
-  } while (0)
+/* Explicit vectors, because `out` may be `a` or `b`: compilers take that for
+ * an overlap, and leave a plain loop scalar. */
+typedef float floats __attribute__((vector_size(16), aligned(4), may_alias));
+typedef double doubles __attribute__((vector_size(16), aligned(8), may_alias));
+
+#define ADD_AND_DIVIDE(type, real, begin, end)                                 \
+  for (size_t i = (begin); i < (end); i++) {                                   \
+    type sum = ((const type *)a)[i] + ((const type *)b)[i];                    \
+    if (divisor != 1)                                                          \
+      sum /= (real)divisor;                                                    \
+    ((type *)out)[i] = sum;                                                    \
+  }
 
 static void add_and_divide(gradstep_type type, void *out, const void *a,
                            const void *b, int divisor, size_t count) {
-  if (type == GRADSTEP_F64)
-    ADD_AND_DIVIDE(double);
-  else
-    ADD_AND_DIVIDE(float);
+  if (type == GRADSTEP_F64) {
+    ADD_AND_DIVIDE(doubles, double, 0, count / 2);
+    ADD_AND_DIVIDE(double, double, count / 2 * 2, count);
+  } else {
+    ADD_AND_DIVIDE(floats, float, 0, count / 4);
+    ADD_AND_DIVIDE(float, float, count / 4 * 4, count);
+  }
 }
 
 /* One rank's elements where they lie, or widened into `spare`. */

@@ -12,7 +12,7 @@ if not mpi_dep.found()
 endif
 
 # The three from lib/ are utilities that libgradstep doesn't export.
-gradstep_mpi_sources = files(
+mpi_sources = files(
   'agreement.c',
   'error.c',
   'exchange.c',
@@ -28,10 +28,9 @@ gradstep_mpi_sources = files(
   '../base/ranges.c',
   '../platform/file.c',
 )
-gradstep_mpi_args = lib_args + ['-fopenmp-simd', '-DGRADSTEP_MPI_BUILDING_DLL']
 
-gradstep_mpi_lib = library('gradstep-mpi', gradstep_mpi_sources,
-  c_args: gradstep_mpi_args,
+gradstep_mpi_lib = library('gradstep-mpi', mpi_sources,
+  c_args: lib_args + ['-DGRADSTEP_MPI_BUILDING_DLL'],
   include_directories: lib_include,
   dependencies: [gradstep_dep, mpi_dep],
   gnu_symbol_visibility: 'hidden',
