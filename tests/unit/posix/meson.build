@@ -8,12 +8,12 @@ foreach tier, env : tier_envs
 endforeach
 
 names = ['files']
-# ThreadSanitizer allows no new threads after a fork.
-if sanitizers != 'thread'
+# Neither ThreadSanitizer nor qemu-user can start threads after a fork.
+if sanitizers != 'thread' and not meson.has_exe_wrapper()
   names += 'workers'
 endif
-# A sanitizer's memory would be counted as the library's.
-if sanitizers == 'none'
+# A sanitizer's or an emulator's memory would be counted as the library's.
+if sanitizers == 'none' and not meson.has_exe_wrapper()
   names += 'memory'
 endif
 foreach name : names
