@@ -37,8 +37,8 @@ static struct {
   char words[NAME_SIZE];
   const struct contestant *lists[MAX_LISTS];
 } options = {.threads = 1,
-             .lists = {our_contestants, loop_contestants, limit_contestants,
-                       chore_contestants}};
+             .lists = {our_contestants, wrapper_contestants, loop_contestants,
+                       limit_contestants, chore_contestants}};
 
 static size_t cases_chosen;
 

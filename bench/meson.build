@@ -24,9 +24,12 @@ bench_parts += static_library('limits', 'contestants/limits.c',
 
 executable('bench', 'main.c', 'cases.c', 'race.c', 'workload.c',
   'contestants/chores.c', 'contestants/loops.c', 'contestants/ours.c',
+  'contestants/wrapper.cpp',
   c_args: '-D_GNU_SOURCE',
   override_options: ['cpp_std=c++17'],
   include_directories: bench_include,
   link_with: bench_parts,
   dependencies: [gradstep_dep, m_dep, dependency('openmp'), dependency('dl')],
   export_dynamic: true) # for the modules in peers/
+
+subdir('mpi')

@@ -10,7 +10,7 @@
 enum { PROBES = 4096, LEAST_ROUNDS = 3, USUAL_ROUNDS = 11 };
 
 static const double sample_seconds = 2e-3; /* at least, for one sample */
-static const double entry_seconds = 0.4;   /* for all of an entry's samples */
+static const double entry_seconds = 0.3;   /* for all of an entry's samples */
 static const double slow_seconds = 20e-3;  /* such a step needs no warm-up */
 
 static double read_clock(clockid_t clock) {
