@@ -7,19 +7,20 @@ foreach tier, env : tier_envs
   test('page_edges-' + tier, page_edges, env: env, suite: 'unit', timeout: 300)
 endforeach
 
-names = ['files']
+suites = {'files': 'unit'}
+emulated = host_machine.cpu_family() != build_machine.cpu_family()
 # Neither ThreadSanitizer nor qemu-user can start threads after a fork.
-if sanitizers != 'thread' and not meson.has_exe_wrapper()
-  names += 'workers'
+if sanitizers != 'thread' and not emulated
+  suites += {'workers': 'process'}
 endif
 # A sanitizer's or an emulator's memory would be counted as the library's.
-if sanitizers == 'none' and not meson.has_exe_wrapper()
-  names += 'memory'
+if sanitizers == 'none' and not emulated
+  suites += {'memory': 'process'}
 endif
-foreach name : names
+foreach name, suite : suites
   test(name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: posix_deps),
-    suite: 'unit', timeout: 300)
+    suite: suite, timeout: 300)
 endforeach
 
 wraps = []
