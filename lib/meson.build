@@ -1,6 +1,7 @@
-# No fused multiply-add, so that every CPU rounds alike.
+# No fused multiply-add, so that every CPU rounds alike. No strict aliasing, as a
+# pass holds any rule's coefficients in one buffer.
 lib_args = ['-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-ffp-contract=off',
-  '-fno-math-errno']
+  '-fno-math-errno', '-fno-strict-aliasing']
 lib_include = [public_include, include_directories('.')]
 # A parent project's options reach a subproject, and kernels at -O0 are useless.
 lib_options = ['c_std=c11']
@@ -57,6 +58,7 @@ sources = files(
   'optimizer/scaling.c',
   'optimizer/schedules.c',
   'optimizer/settings.c',
+  'optimizer/slabs.c',
   'optimizer/sparse.c',
   'optimizer/state.c',
   'optimizer/step.c',

@@ -64,8 +64,8 @@ NOINLINE gradstep_status step_alone(const gradstep_config *config,
   const fp_mode callers = fp_enter();
   const double *s = config->values;
   struct gradstep_pass pass;
-  begin_pass(&pass, config, span->step,
-             decay_stages(s[LR], s[WEIGHT_DECAY], s[DECOUPLED], s[MAXIMIZE]));
+  begin_pass(&pass, config, span->step);
+  pass.stages = decay_stages(s[LR], s[WEIGHT_DECAY], s[DECOUPLED], s[MAXIMIZE]);
   pass.stretch = (struct stretch){.storage = &storage,
                                   .gradient = (void *)span->gradient,
                                   .end = span->count};

@@ -20,7 +20,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 8")
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -29,6 +29,8 @@
 /* The least `size` of a public struct that reaches to the end of `member`. */
 #define SIZE_THROUGH(type, member)                                             \
   (offsetof(type, member) + sizeof(__typeof__(((type *)0)->member)))
+
+enum { CACHE_LINE = 64 };
 
 /* The longest tensor. No sum of its arrays' sizes can overflow. */
 #define MAX_COUNT ((size_t)PTRDIFF_MAX / 64)

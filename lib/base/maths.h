@@ -7,8 +7,7 @@
 static inline double power(double base, uint64_t exponent) {
   double result = 1;
   for (; exponent; exponent >>= 1) {
-    if (exponent & 1)
-      result *= base;
+    result *= (double[]){1, base}[exponent & 1]; /* a branch would mispredict */
     base *= base;
   }
   return result;

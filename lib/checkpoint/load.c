@@ -248,9 +248,9 @@ static gradstep_status conclude(struct load *load, gradstep_status status) {
 
   for (size_t i = 0; load->arrivals && i < opt->tensor_count; i++)
     if (status)
-      free(load->arrivals[i].state.memory);
+      gradstep_free_state(load->opt, &load->arrivals[i].state);
     else
-      gradstep_replace_state(opt->tensors[i], &load->arrivals[i].state);
+      gradstep_replace_state(opt, opt->tensors[i], &load->arrivals[i].state);
   gradstep_free_groups(status ? &load->groups : &opt->groups);
   if (!status) {
     opt->groups = load->groups;

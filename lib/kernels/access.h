@@ -44,8 +44,8 @@ INLINE void access_part(const struct storage *storage, int part, size_t begin,
   uint16_t unpacked[GRADSTEP_BLOCK];
 
   for (const size_t end = begin + count; begin < end; begin += GRADSTEP_BLOCK) {
-    const struct run run =
-        run_at(storage, features, begin, MIN(GRADSTEP_BLOCK, end - begin));
+    struct run run;
+    aim(&run, storage, features, NULL, begin, MIN(GRADSTEP_BLOCK, end - begin));
     char *array = is_state ? run.state[part] : run.average;
     if (format & BYTE_STATE) {
       transcode(storage, part, begin, run.count, unpacked, false);

@@ -38,6 +38,28 @@ INLINE real largest_state(unsigned features) {
                                    : REAL_MAX;
 }
 
+/* GCC deletes a call to a function that only prefetches, so these are inline.
+ */
+INLINE void prefetch_array(const char *array, size_t size, size_t i,
+                           size_t count) {
+  for (size_t at = 0; at < count * size; at += CACHE_LINE)
+    __builtin_prefetch(array + i * size + at);
+}
+
+INLINE void prefetch(const struct run *r, unsigned features, size_t i,
+                     size_t count) {
+  prefetch_array(r->weights, element_size(features & NARROW_WEIGHTS), i, count);
+  prefetch_array(r->gradient, element_size(features & NARROW_GRADIENT), i,
+                 count);
+  if (features & NARROW_WEIGHTS && !(features & NO_MASTER))
+    prefetch_array(r->master, element_size(features & BF16_WEIGHTS), i, count);
+  if (features & AVERAGE)
+    prefetch_array(r->average, sizeof(real), i, count);
+  FOR_EACH_ARRAY (a, features & BYTE_STATE ? 0 : features)
+    prefetch_array(r->state[a], element_size(features & NARROW_STATE), i,
+                   count);
+}
+
 INLINE vec load_real(const char *array, size_t i, size_t n) {
   return load(array + i * sizeof(real), n);
 }

@@ -19,22 +19,18 @@ INLINE int always_used(const gradstep_array *arrays, size_t count) {
   _Static_assert(sizeof(struct x) <= COEFFICIENT_BYTES, "too many");           \
                                                                                \
   static void x##_coefficients(struct gradstep_pass *pass) {                   \
-    const struct x k = x##_prepare(pass->config->values, pass->step);          \
-    memcpy(pass->coefficients, &k, sizeof k);                                  \
+    *(struct x *)pass->coefficients =                                          \
+        x##_prepare(pass->config->values, pass->step);                         \
   }                                                                            \
                                                                                \
-  INLINE void x##_rule(const void *coefficients, struct elements *e,           \
-                       size_t i) {                                             \
-    struct x k;                                                                \
-    memcpy(&k, coefficients, sizeof k);                                        \
-    x##_update(k, e);                                                          \
+  INLINE void x##_rule(const void *k, struct elements *e, size_t i) {          \
+    x##_update(*(const struct x *)k, e);                                       \
     (void)i;                                                                   \
   }                                                                            \
                                                                                \
   static size_t x##_sweep(const struct gradstep_pass *pass,                    \
                           const struct run *run, size_t i) {                   \
-    struct x k;                                                                \
-    memcpy(&k, pass->coefficients, sizeof k);                                  \
+    const struct x k = *(const struct x *)pass->coefficients;                  \
     return sweep_fitted(pass, run, i, x##_rule, &k,                            \
                         always_used(x##_arrays, COUNT(x##_arrays)),            \
                         COUNT(x##_arrays));                                    \

@@ -5,13 +5,14 @@
 #include "kernels/formats.h"
 #include "kernels/kernels.h"
 
-enum { SUMS = 16, DOUBLE_LANES = VEC_BYTES / sizeof(double) };
+enum { SUMS = 32, DOUBLE_LANES = VEC_BYTES / sizeof(double) };
 
 INLINE void add_squares(doubles *sums, vec x, double scale) {
 #if REAL_BITS == 32
-  (void)scale; /* no float's square is out of a double's range */
-  sums[0] += low_doubles(x) * low_doubles(x);
-  sums[1] += high_doubles(x) * high_doubles(x);
+  /* In double, a float's square is exact and in range. */
+  (void)scale;
+  sums[0] = ADD_SQUARE(sums[0], low_doubles(x));
+  sums[1] = ADD_SQUARE(sums[1], high_doubles(x));
 #else
   sums[0] += (scale * x) * (scale * x);
 #endif

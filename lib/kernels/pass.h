@@ -14,11 +14,12 @@ enum feature {
   NO_MASTER = 1 << 4,    /* 16-bit weights are rounded stochastically */
   NARROW_STATE = 1 << 5, /* 16 bits or fewer */
   BYTE_STATE = 1 << 6,
-  CLAMP = 1 << 7, /* and the second factor of the scale */
-  L2_DECAY = 1 << 8,
-  AVERAGE = 1 << 9,
-  ZERO_GRADIENT = 1 << 10,
-  FIRST_ARRAY = 1 << 11, /* one bit for each array of state in use */
+  FACTORS = 1 << 7, /* `scale` or `keep` is not 1 */
+  CLAMP = 1 << 8,   /* and the second factor of the scale */
+  L2_DECAY = 1 << 9,
+  AVERAGE = 1 << 10,
+  ZERO_GRADIENT = 1 << 11,
+  FIRST_ARRAY = 1 << 12, /* one bit for each array of state in use */
 
   NARROW_WEIGHTS = BF16_WEIGHTS | F16_WEIGHTS,
   NARROW_GRADIENT = BF16_GRADIENT | F16_GRADIENT,
@@ -26,6 +27,11 @@ enum feature {
   STAGES = CLAMP | L2_DECAY | AVERAGE | ZERO_GRADIENT,
   ARRAYS = (FIRST_ARRAY << GRADSTEP_MAX_ARRAYS) - FIRST_ARRAY
 };
+
+#define FOR_EACH_ARRAY(a, features)                                            \
+  UNROLL                                                                       \
+  for (int(a) = 0; (a) < GRADSTEP_MAX_ARRAYS; (a)++)                           \
+    if ((features)&FIRST_ARRAY << (a))
 
 /* The arrays that the library keeps for a tensor. Each array of state is a
  * part from 0, and when it is in bytes has its blocks' bases in another. */
@@ -55,7 +61,8 @@ struct stages {
 
 static inline struct stages decay_stages(double lr, double weight_decay,
                                          bool decoupled, bool maximize) {
-  return (struct stages){.features = weight_decay && !decoupled ? L2_DECAY : 0,
+  const unsigned decay = !weight_decay ? 0 : decoupled ? FACTORS : L2_DECAY;
+  return (struct stages){.features = decay | (maximize ? FACTORS : 0),
                          .scale = maximize ? -1 : 1,
                          .l2 = weight_decay,
                          .keep = decoupled ? 1 - lr * weight_decay : 1};
@@ -87,12 +94,11 @@ struct gradstep_pass {
   gradstep_status status; /* set if a user's own algorithm fails */
 };
 
+/* The stages, and then each stretch and its features, are still to be set. */
 static inline void begin_pass(struct gradstep_pass *pass,
-                              const gradstep_config *config, uint64_t step,
-                              struct stages stages) {
+                              const gradstep_config *config, uint64_t step) {
   pass->config = config;
   pass->step = step;
-  pass->stages = stages;
   pass->prepared = false;
   pass->rejected = 0;
   pass->status = GRADSTEP_OK;

@@ -5,7 +5,8 @@
 
 #include "kernels/walk.h"
 
-enum { TILE = GRADSTEP_BLOCK };
+/* Shorter tiles cost more calls; longer ones leave memory idle in between. */
+enum { TILE = 2 * GRADSTEP_BLOCK };
 
 /* Padded, so that a whole vector can be moved at any element. */
 struct tile {
@@ -20,23 +21,20 @@ struct tile_view {
   real *state[GRADSTEP_MAX_ARRAYS];
 };
 
-static struct tile_view view_of(const struct gradstep_pass *pass) {
-  struct tile_view view;
-  memcpy(&view, pass->coefficients, sizeof view);
-  return view;
+INLINE struct tile_view *view_of(struct gradstep_pass *pass) {
+  return (struct tile_view *)pass->coefficients;
 }
 
 INLINE void fetch(const void *coefficients, struct elements *e, size_t i) {
-  struct tile_view view;
-  memcpy(&view, coefficients, sizeof view);
-  e->w = load(view.tile->weights + i, LANES);
+  const struct tile_view *view = coefficients;
+  e->w = load(view->tile->weights + i, LANES);
   FOR_EACH_ARRAY (a, e->features)
-    e->state[a] = load(view.state[a] + i, LANES);
+    e->state[a] = load(view->state[a] + i, LANES);
 }
 
 static size_t sweep_tile(const struct gradstep_pass *pass,
                          const struct run *run, size_t i) {
-  const struct tile_view view = view_of(pass);
+  const struct tile_view view = *(const struct tile_view *)pass->coefficients;
   return sweep_fitted(pass, run, i, fetch, &view, 0, GRADSTEP_MAX_ARRAYS);
 }
 
@@ -49,9 +47,10 @@ INLINE void fill_elements(const struct sweep *s, struct tile_view view,
     store(view.state[a] + i, e.state[a], n);
 }
 
-INLINE void fill_run(const struct gradstep_pass *pass, const struct run *run,
-                     struct tile_view view, unsigned features) {
+INLINE void fill_run(struct gradstep_pass *pass, const struct run *run,
+                     unsigned features) {
   const struct sweep s = sweep_of(pass, run, NULL, NULL, features);
+  const struct tile_view view = *view_of(pass);
   size_t i = 0;
   for (; i + LANES <= s.run.count; i += LANES)
     fill_elements(&s, view, i, LANES);
@@ -59,21 +58,29 @@ INLINE void fill_run(const struct gradstep_pass *pass, const struct run *run,
     fill_elements(&s, view, i, s.run.count - i);
 }
 
-static void fill_tile(const struct gradstep_pass *pass, const struct run *run,
-                      struct tile_view view) {
-  if (pass->features & (FORMATS | CLAMP | L2_DECAY))
-    fill_run(pass, run, view, pass->features);
+static void fill_tile(struct gradstep_pass *pass, const struct run *run) {
+  const unsigned features =
+      pass->features & ~(unsigned)(AVERAGE | ZERO_GRADIENT | FACTORS);
+  if (features == FIRST_ARRAY)
+    fill_run(pass, run, FACTORS | FIRST_ARRAY);
+  else if (features == 3 * FIRST_ARRAY)
+    fill_run(pass, run, FACTORS | 3 * FIRST_ARRAY);
   else
-    fill_run(pass, run, view, pass->features & ARRAYS);
+    fill_run(pass, run, FACTORS | features);
 }
 
 /* Returns how many elements the algorithm left out by a guard of its own. */
-static size_t call_algorithm(struct gradstep_pass *pass, gradstep_span span,
-                             size_t arrays) {
-  span.size = sizeof span;
-  span.type = REAL_TYPE;
-  span.state_size = arrays * span.count * sizeof(real);
-  span.step = pass->step;
+INLINE size_t call_algorithm(struct gradstep_pass *pass, size_t first,
+                             size_t count, real *state, size_t arrays) {
+  struct tile *tile = view_of(pass)->tile;
+  gradstep_span span = {.size = sizeof span,
+                        .type = REAL_TYPE,
+                        .count = count,
+                        .weights = tile->weights + first,
+                        .gradient = tile->gradient + first,
+                        .state = state,
+                        .state_size = arrays * count * sizeof(real),
+                        .step = pass->step};
   const gradstep_status status =
       pass->config->algorithm->step(pass->config, &span);
   if (status != GRADSTEP_OK && status != GRADSTEP_NONFINITE)
@@ -89,11 +96,7 @@ static void step_singly(struct gradstep_pass *pass, struct tile *tile,
     real state[GRADSTEP_MAX_ARRAYS];
     for (size_t a = 0; a < arrays; a++)
       state[a] = tile->packed[a * count + i];
-    const gradstep_span one = {.count = 1,
-                               .weights = &tile->weights[i],
-                               .gradient = &tile->gradient[i],
-                               .state = state};
-    if (call_algorithm(pass, one, arrays))
+    if (call_algorithm(pass, i, 1, state, arrays))
       tile->weights[i] = NAN;
     for (size_t a = 0; a < arrays; a++)
       tile->packed[a * count + i] = state[a];
@@ -101,22 +104,17 @@ static void step_singly(struct gradstep_pass *pass, struct tile *tile,
 }
 
 static bool step_tile(struct gradstep_pass *pass, const struct run *run) {
-  struct tile_view view = view_of(pass);
-  struct tile *tile = view.tile;
+  struct tile_view *view = view_of(pass);
+  struct tile *tile = view->tile;
   size_t arrays = 0;
   FOR_EACH_ARRAY (a, pass->features)
-    view.state[a] = tile->packed + arrays++ * run->count;
-  memcpy(pass->coefficients, &view, sizeof view);
+    view->state[a] = tile->packed + arrays++ * run->count;
 
   const gradstep_status earlier = pass->status;
   pass->status = GRADSTEP_OK;
-  fill_tile(pass, run, view);
-  const gradstep_span whole = {.count = run->count,
-                               .weights = tile->weights,
-                               .gradient = tile->gradient,
-                               .state = tile->packed};
-  if (call_algorithm(pass, whole, arrays)) {
-    fill_tile(pass, run, view);
+  fill_tile(pass, run);
+  if (call_algorithm(pass, 0, run->count, tile->packed, arrays)) {
+    fill_tile(pass, run);
     step_singly(pass, tile, run->count, arrays);
   }
   if (pass->status)
@@ -128,7 +126,6 @@ static bool step_tile(struct gradstep_pass *pass, const struct run *run) {
 static void step_tiled(struct gradstep_pass *pass) {
   static const struct rule tiled = {sweep_tile, fetch, step_tile, TILE};
   struct tile tile;
-  const struct tile_view view = {.tile = &tile};
-  memcpy(pass->coefficients, &view, sizeof view);
+  *view_of(pass) = (struct tile_view){.tile = &tile};
   walk(pass, &tiled);
 }

@@ -22,19 +22,23 @@ INLINE char *offset(void *array, size_t i, size_t size) {
   return array ? (char *)array + i * size : NULL;
 }
 
-INLINE struct run run_at(const struct storage *storage, unsigned features,
-                         size_t begin, size_t count) {
-  struct run run = {
-      .count = count,
-      .weights = offset(storage->weights, begin,
-                        element_size(features & NARROW_WEIGHTS)),
-      .master = offset(storage->parts[MASTER_PART], begin,
-                       element_size(features & BF16_WEIGHTS)),
-      .average = offset(storage->parts[AVERAGE_PART], begin, sizeof(real))};
-  FOR_EACH_ARRAY (a, features & BYTE_STATE ? 0 : features)
-    run.state[a] =
-        offset(storage->parts[a], begin, element_size(features & NARROW_STATE));
-  return run;
+/* Member by member: copying a struct that has just been built stalls. */
+INLINE void aim(struct run *run, const struct storage *storage,
+                unsigned features, char *gradient, size_t begin, size_t count) {
+  run->count = count;
+  run->gradient = gradient;
+  run->weights =
+      offset(storage->weights, begin, element_size(features & NARROW_WEIGHTS));
+  run->master = offset(storage->parts[MASTER_PART], begin,
+                       element_size(features & BF16_WEIGHTS));
+  run->average = offset(storage->parts[AVERAGE_PART], begin, sizeof(real));
+  UNROLL
+  for (int a = 0; a < GRADSTEP_MAX_ARRAYS; a++)
+    run->state[a] = features & BYTE_STATE
+                        ? NULL
+                        : offset(storage->parts[a], begin,
+                                 element_size(features & NARROW_STATE));
+  run->slope = run->offset = 0;
 }
 
 INLINE void step_run(struct gradstep_pass *pass, const struct rule *rule,
@@ -74,8 +78,8 @@ NOINLINE void step_windows(struct gradstep_pass *pass, const struct rule *rule,
   while (begin < end) {
     const size_t index = storage->first + begin;
     const size_t count = MIN(end - begin, longest - index % longest);
-    struct run run = run_at(storage, features, begin, count);
-    run.gradient = gradient;
+    struct run run;
+    aim(&run, storage, features, gradient, begin, count);
     if (features & (NO_MASTER | NARROW_STATE))
       draw(&run, pass->stretch.key, pass->step, index);
     FOR_EACH_ARRAY (a, packed) {
@@ -96,38 +100,29 @@ INLINE void step_range(struct gradstep_pass *pass, const struct rule *rule,
   if (rule->before || features & (NO_MASTER | NARROW_STATE)) {
     step_windows(pass, rule, gradient, begin, end);
   } else {
-    struct run run =
-        run_at(pass->stretch.storage, features, begin, end - begin);
-    run.gradient = gradient;
+    struct run run;
+    aim(&run, pass->stretch.storage, features, gradient, begin, end - begin);
     step_run(pass, rule, &run);
   }
 }
 
-/* Rows are scattered, so the hardware can't see the next one coming. */
-static void prefetch_row(const struct gradstep_pass *pass, size_t row) {
-  enum { CACHE_LINE = 64, ENOUGH_TO_START = 512 };
-  const unsigned features = possible(pass->features);
-  const struct run run =
-      run_at(pass->stretch.storage, features, row * pass->stretch.width, 0);
-  const size_t bytes =
-      pass->stretch.width * element_size(features & NARROW_WEIGHTS);
-  for (size_t at = 0; at < MIN(bytes, ENOUGH_TO_START); at += CACHE_LINE) {
-    __builtin_prefetch(run.weights + at);
-    for (int a = 0; a < GRADSTEP_MAX_ARRAYS; a++)
-      if (run.state[a])
-        __builtin_prefetch(run.state[a] + at);
-  }
-}
-
 NOINLINE void step_rows(struct gradstep_pass *pass, const struct rule *rule) {
-  enum { ROWS_AHEAD = 4 };
-  const size_t width = pass->stretch.width;
-  for (size_t i = pass->stretch.begin; i < pass->stretch.end; i++) {
-    if (i + ROWS_AHEAD < pass->stretch.end)
-      prefetch_row(pass, pass->stretch.rows[i + ROWS_AHEAD]);
-    step_range(
-        pass, rule, offset(pass->stretch.gradient, i * width, sizeof(real)),
-        pass->stretch.rows[i] * width, (pass->stretch.rows[i] + 1) * width);
+  /* Rows are scattered, so the hardware can't see the next ones coming. */
+  enum { ROWS_AHEAD = 16, ENOUGH_TO_START = 128 };
+  const struct stretch *stretch = &pass->stretch;
+  const unsigned features = possible(pass->features);
+  const size_t width = stretch->width;
+  for (size_t i = stretch->begin; i < stretch->end; i++) {
+    char *gradient = offset(stretch->gradient, i * width, sizeof(real));
+    if (i + ROWS_AHEAD < stretch->end) {
+      struct run later;
+      aim(&later, stretch->storage, features,
+          gradient + ROWS_AHEAD * width * sizeof(real),
+          stretch->rows[i + ROWS_AHEAD] * width, width);
+      prefetch(&later, features, 0, MIN(width, ENOUGH_TO_START));
+    }
+    step_range(pass, rule, gradient, stretch->rows[i] * width,
+               (stretch->rows[i] + 1) * width);
   }
 }
 

@@ -86,6 +86,6 @@ gradstep_status gradstep_assign(gradstep_optimizer *opt, const char *name,
                   name);
   struct state fresh;
   TRY(gradstep_create_state(opt, tensor, group, &fresh));
-  gradstep_replace_state(tensor, &fresh);
+  gradstep_replace_state(opt, tensor, &fresh);
   return GRADSTEP_OK;
 }

@@ -46,7 +46,7 @@ void gradstep_destroy(gradstep_optimizer *opt) {
     return;
   gradstep_free_threads(&opt->threads);
   for (size_t i = 0; i < opt->tensor_count; i++)
-    gradstep_free_tensor(opt->tensors[i]);
+    gradstep_free_tensor(opt, opt->tensors[i]);
   gradstep_free_groups(&opt->groups);
   free(opt->tensors);
   free(opt->squares);

@@ -79,7 +79,7 @@ struct state {
    * for the first step, when the weights and settings are final. */
   start_fn *start;
   bool average_given; /* by name, so that step 1 must not start it anew */
-  void *memory;
+  struct slab *slab;
 };
 
 struct sparse {
@@ -143,6 +143,7 @@ struct gradstep_optimizer {
   size_t tensor_count, tensor_capacity, sparse_count;
   struct range *names, *weights, *gradients;
   enum { APART, SHARED, UNKNOWN } gradient_sharing;
+  struct slab *open_slab;  /* the next small tensor may share it */
   struct squares *squares; /* one for each piece */
   size_t piece_count, piece_capacity;
 
@@ -213,7 +214,7 @@ void gradstep_free_groups(struct groups *groups);
 gradstep_status gradstep_find_tensor(gradstep_optimizer *opt, const char *name,
                                      struct tensor **tensor);
 bool gradstep_gradients_shared(gradstep_optimizer *opt);
-void gradstep_free_tensor(struct tensor *tensor);
+void gradstep_free_tensor(gradstep_optimizer *opt, struct tensor *tensor);
 
 /* storage.c */
 
@@ -225,12 +226,21 @@ gradstep_status gradstep_create_state(gradstep_optimizer *opt,
                                       const struct tensor *tensor,
                                       struct group *group, struct state *state);
 /* Frees the tensor's state and gives it this. */
-void gradstep_replace_state(struct tensor *tensor, const struct state *state);
+void gradstep_replace_state(gradstep_optimizer *opt, struct tensor *tensor,
+                            const struct state *state);
 void gradstep_clear_state(gradstep_optimizer *opt, struct tensor *tensor);
 /* Runs `start`, which must be pending, and begins the average. After fp_enter.
  */
 gradstep_status gradstep_start_state(gradstep_optimizer *opt,
                                      struct tensor *tensor);
+
+/* slabs.c */
+
+/* Gives a state, whose features are set, its parts. They are all zero. */
+gradstep_status gradstep_allocate_state(gradstep_optimizer *opt,
+                                        const struct tensor *tensor,
+                                        struct state *state);
+void gradstep_free_state(gradstep_optimizer *opt, const struct state *state);
 
 /* sparse.c */
 

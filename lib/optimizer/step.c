@@ -79,11 +79,12 @@ static void measure(struct step *step, struct cut from, struct cut to) {
 static void begin_tensor(const struct step *step, const struct tensor *t,
                          struct gradstep_pass *pass) {
   const struct group *group = t->state.group;
-  struct stages stages = group->stages;
-  stages.scale *= step->scale.first;
-  stages.second_scale = step->scale.second;
-  stages.features |= step->scale.second != 1 ? CLAMP : 0;
-  begin_pass(pass, &group->scaled, t->state.steps + 1, stages);
+  begin_pass(pass, &group->scaled, t->state.steps + 1);
+  pass->stages = group->stages;
+  pass->stages.scale *= step->scale.first;
+  pass->stages.second_scale = step->scale.second;
+  pass->stages.features |= (step->scale.first != 1 ? FACTORS : 0) |
+                           (step->scale.second != 1 ? CLAMP : 0);
 }
 
 static void update(struct step *step, struct cut from, struct cut to) {

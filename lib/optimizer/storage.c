@@ -1,10 +1,8 @@
-/* The memory for a tensor's state, and its first values. */
+/* What a tensor's state consists of, and its first values. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "optimizer/optimizer.h"
-
-enum { CACHE_LINE = 64 };
 
 size_t gradstep_part_size(unsigned features, gradstep_type type, int part,
                           size_t count) {
@@ -22,27 +20,6 @@ size_t gradstep_part_size(unsigned features, gradstep_type type, int part,
   if (features & BYTE_STATE)
     return divide_up(count, GRADSTEP_BLOCK) * (bases ? 2 : GRADSTEP_BLOCK);
   return bases ? 0 : features & NARROW_STATE ? 2 * count : full_size;
-}
-
-/* Each part begins as far into a cache line as the weights do, so that one
- * peeled head aligns them all. Returns the bytes that this takes. */
-static size_t lay_out(const struct tensor *t, struct storage *storage,
-                      char *memory) {
-  const size_t head =
-      ((uintptr_t)storage->weights % CACHE_LINE) / type_size(t->type);
-  size_t used = -(uintptr_t)memory % CACHE_LINE;
-  for (int part = 0; part < PART_COUNT; part++) {
-    const size_t size =
-        gradstep_part_size(storage->features, t->type, part, t->count);
-    if (!size)
-      continue;
-    const size_t skew =
-        gradstep_part_size(storage->features, t->type, part, head) % CACHE_LINE;
-    if (memory)
-      storage->parts[part] = memory + used + skew;
-    used += round_up(skew + size, CACHE_LINE);
-  }
-  return used;
 }
 
 /* The optimizer keeps the arrays apart, so it must know that they are all. */
@@ -87,19 +64,14 @@ gradstep_status gradstep_create_state(gradstep_optimizer *opt,
                   "on state_bits below 32: use f32",
                   t->name);
   TRY(check_state_size(opt, t, group));
-
-  const size_t size = lay_out(t, storage, NULL);
-  if (size && !(state->memory = calloc(1, size + CACHE_LINE)))
-    return OUT_OF_MEMORY(opt, "the state of " NAME ", %zu bytes", t->name,
-                         size);
-  lay_out(t, storage, state->memory);
-  return GRADSTEP_OK;
+  return gradstep_allocate_state(opt, t, state);
 }
 
-void gradstep_replace_state(struct tensor *t, const struct state *state) {
+void gradstep_replace_state(gradstep_optimizer *opt, struct tensor *t,
+                            const struct state *state) {
   if (t->state.group)
     t->state.group->tensor_count--;
-  free(t->state.memory);
+  gradstep_free_state(opt, &t->state);
   t->state = *state;
   t->state.group->tensor_count++;
 }

@@ -169,7 +169,7 @@ static gradstep_status insert(gradstep_optimizer *opt, const gradstep_tensor *d,
     return status;
   }
 
-  gradstep_replace_state(t, &state);
+  gradstep_replace_state(opt, t, &state);
   t->piece = piece;
   t->first_piece = opt->piece_count;
   opt->piece_count += pieces;
@@ -249,8 +249,8 @@ gradstep_status gradstep_add_f16(gradstep_optimizer *opt, const char *name,
   return add_plain(opt, name, weights, gradient, count, GRADSTEP_F16);
 }
 
-void gradstep_free_tensor(struct tensor *tensor) {
-  free(tensor->state.memory);
+void gradstep_free_tensor(gradstep_optimizer *opt, struct tensor *tensor) {
+  gradstep_free_state(opt, &tensor->state);
   free(tensor->sparse.scratch);
   free(tensor->parked);
   free(tensor);

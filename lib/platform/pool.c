@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* Tens of microseconds: enough to bridge the two passes of a step. */
-enum { SPINS = 3000, CACHE_LINE = 64 };
+enum { SPINS = 3000 };
 
 /* A number that one thread can wait on. */
 struct beacon {

@@ -19,6 +19,7 @@
 struct elements {
   vec w, g; /* already decayed and scaled */
   vec state[GRADSTEP_MAX_ARRAYS];
+  vec average; /* the sweep's own */
   unsigned features;
 };
 

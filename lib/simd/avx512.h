@@ -12,6 +12,11 @@ INLINE vec vec_sqrt(vec x) { return OP(sqrt)(x); }
 INLINE vec vec_max(vec a, vec b) { return OP(max)(a, b); }
 INLINE vec vec_min(vec a, vec b) { return OP(min)(a, b); }
 
+#define ADD_SQUARE(sum, x)                                                     \
+  (__typeof__(x))_Generic((x)[0], float                                        \
+                          : _mm512_fmadd_ps, double                            \
+                          : _mm512_fmadd_pd)(x, x, sum)
+
 INLINE bool all_within(vec x, vec limit) {
   return !BY_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(x, limit,
                                                           _CMP_NLE_UQ);
@@ -30,12 +35,17 @@ INLINE void store_first(void *to, bits x, size_t size) {
 }
 
 #if REAL_BITS == 32
+/* One permutation each, where widening or narrowing would need a shift too. */
 INLINE bits from_tops(halves h) {
-  return (bits)_mm512_cvtepu16_epi32((__m256i)h) << 16;
+  return (bits)_mm512_maskz_permutexvar_epi16(
+      0xaaaaaaaa, (__m512i)(lane_numbers() << 16),
+      _mm512_castsi256_si512((__m256i)h));
 }
 
 INLINE halves to_tops(bits x) {
-  return (halves)_mm512_cvtepi32_epi16((__m512i)(x >> 16));
+  const bits odd_halves = 0x00030001 + lane_numbers() * 0x00040004;
+  return (halves)_mm512_castsi512_si256(
+      _mm512_permutexvar_epi16((__m512i)odd_halves, (__m512i)x));
 }
 
 INLINE vec from_f16(halves h) { return _mm512_cvtph_ps((__m256i)h); }

@@ -19,6 +19,11 @@
 
 #include TIER_HEADER
 
+/* A tier may fuse this, so use it only where that can't change a result. */
+#ifndef ADD_SQUARE
+#define ADD_SQUARE(sum, x) ((sum) + (x) * (x))
+#endif
+
 INLINE vec load(const void *from, size_t lanes) {
   if (lanes < LANES)
     return (vec)load_first(from, lanes * sizeof(real));

@@ -228,6 +228,32 @@ START_TEST(a_tensor_without_a_gradient_is_left_alone) {
 }
 END_TEST
 
+/* Small tensors share memory for their state, and a load moves them all. */
+START_TEST(neighbours_keep_their_state_apart) {
+  const size_t counts[] = {600, 1, 17, 255, 9000, 33, 256, 2, 257, 8192, 15};
+  const char *names[] = {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k"};
+  trainer *together = start(gradstep_adam(), _i, "weight_ema=0.9");
+  for (size_t i = 0; i < COUNT_OF(counts); i++) {
+    together->offset = 5 * i;
+    add_random(together, names[i], counts[i]);
+  }
+  train(together, 0, 2);
+  buffer saved = checkpoint_of(together);
+  expect_ok(together->opt, load_bytes(together, saved));
+  free(saved.data);
+  train(together, 2, 4);
+
+  for (size_t i = 0; i < COUNT_OF(counts); i++) {
+    trainer *alone = start(gradstep_adam(), _i, "weight_ema=0.9");
+    add_random(alone, names[i], counts[i]);
+    train(alone, 0, 4);
+    expect_alike(alone, together);
+    finish(alone);
+  }
+  finish(together);
+}
+END_TEST
+
 START_TEST(many_tensors_are_all_found_and_stepped) {
   const size_t count = 100000;
   float *weights = allocate(count, sizeof *weights);
@@ -264,5 +290,6 @@ void add_tests(TCase *tests) {
   add_for_formats(tests, tensors_that_share_a_gradient_all_see_it);
   add_for_formats(tests, state_follows_a_tensor_to_new_arrays);
   add_for_formats(tests, a_tensor_without_a_gradient_is_left_alone);
+  add_for_formats(tests, neighbours_keep_their_state_apart);
   tcase_add_test(tests, many_tensors_are_all_found_and_stepped);
 }
