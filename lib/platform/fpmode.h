@@ -27,17 +27,23 @@ static inline fp_mode fp_enter(void) {
 
 #elif defined(__aarch64__)
 
-typedef uint64_t fp_mode; /* FPCR */
+typedef struct {
+  uint64_t control, flags; /* FPCR and FPSR */
+} fp_mode;
 
 static inline void fp_leave(fp_mode mode) {
-  __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
+  __asm__ volatile("msr fpcr, %0; msr fpsr, %1"
+                   :
+                   : "r"(mode.control), "r"(mode.flags)
+                   : "memory");
 }
 
 static inline fp_mode fp_enter(void) {
-  enum { FZ = 1 << 24 };
+  const uint64_t flush_to_zero = 1 << 24;
   fp_mode callers;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(callers));
-  fp_leave(FZ);
+  __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr"
+                   : "=r"(callers.control), "=r"(callers.flags));
+  __asm__ volatile("msr fpcr, %0" : : "r"(flush_to_zero) : "memory");
   return callers;
 }
 
