@@ -25,7 +25,7 @@ if get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
   subdir('examples')
 endif
 
-check_dep = dependency('check',
+check_dep = dependency('check', include_type: 'system',
   required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if check_dep.found()
   subdir('tests')

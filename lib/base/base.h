@@ -17,7 +17,12 @@
 #error "gradstep needs a little-endian CPU, and can't use x87 arithmetic"
 #endif
 
+/* Where inlining is off, forcing it would only make huge, slow functions. */
+#ifdef __NO_INLINE__
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define NOINLINE static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 8")
 #define RARELY(condition) __builtin_expect(!!(condition), 0)

@@ -53,7 +53,7 @@ gradstep_status gradstep_allocate_state(gradstep_optimizer *opt,
    * peeled head aligns them all. */
   const size_t head = in_blocks ? 0
                                 : (uintptr_t)state->storage.weights %
-                                      CACHE_LINE / type_size(t->type);
+                                      CACHE_LINE / gradstep_type_size(t->type);
   const size_t slot =
       round_up(head + t->count, in_blocks ? GRADSTEP_BLOCK : LEAST_SLOT);
   struct slab plan = {features, t->type, .capacity = slot};

@@ -163,8 +163,7 @@ static void unpark(gradstep_optimizer *opt) {
   }
 }
 
-/* An f32 average can't trade places with 16-bit weights: a rounded copy does.
- */
+/* 16-bit weights trade places with a rounded copy of their f32 average. */
 static gradstep_status round_averages(gradstep_optimizer *opt) {
   bool any = root_settings(opt)[WEIGHT_EMA] != 0;
   for (size_t i = 0; i < opt->tensor_count; i++) {
@@ -172,7 +171,7 @@ static gradstep_status round_averages(gradstep_optimizer *opt) {
     any |= (t->state.storage.features & AVERAGE) != 0;
     if (!has_average(t) || t->type == compute_type(t->type))
       continue;
-    t->parked = malloc(t->count * type_size(t->type));
+    t->parked = malloc(t->count * sizeof(uint16_t));
     if (!t->parked) {
       unpark(opt);
       return OUT_OF_MEMORY(opt, "swapping in the average of " NAME, t->name);

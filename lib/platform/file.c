@@ -70,8 +70,7 @@ int gradstep_replace_begin(struct replacement *r, const char *path) {
   /* A link keeps pointing at the file, which keeps its permissions. */
   *r = (struct replacement){.path =
                                 exists ? realpath(path, NULL) : strdup(path)};
-  if (r->path)
-    r->temporary = malloc(strlen(r->path) + SUFFIX_SIZE);
+  r->temporary = r->path ? malloc(strlen(r->path) + SUFFIX_SIZE) : NULL;
   const int file = r->temporary ? create_temporary(r) : -1;
   if (file >= 0 && exists)
     (void)fchmod(file, old.st_mode & 0777);

@@ -1,4 +1,4 @@
-/* A libFuzzer target for the checkpoint reader: see meson.build. A load that
+/* A libFuzzer target for the checkpoint reader, for `.ci/run fuzz`. A load that
  * fails must change nothing. One that succeeds must leave an optimizer that
  * saves what it can load again, and steps without spoiling a weight. */
 #include "base/hash.h"

@@ -126,7 +126,9 @@ class Docs(InstalledTest):
             return
         libraries = self.prefix.pkg_config("--libs", package)
         run(*command, "-o", "block", *libraries, "-lm", cwd=self.folder)
-        self.prefix.run("./block", cwd=self.folder)
+        ranks: list[str | Path] = [SOURCE / "tests/mpi/run-ranks.sh", "60", "2"]
+        launcher = ranks if package == "gradstep-mpi" else []
+        self.prefix.run(*launcher, "./block", cwd=self.folder)
 
 
 if __name__ == "__main__":

@@ -24,5 +24,5 @@ if (system_python.found() and not meson.is_cross_build()
       'PYTHONPATH': meson.project_source_root() / 'examples/python',
     },
     depends: gradstep_lib,
-    suite: 'reference')
+    suite: 'python')
 endif

@@ -3,16 +3,14 @@
 #include <math.h>
 #include <string.h>
 
-#define SETTINGS(X)                                                            \
-  X(lr)                                                                        \
-  X(lr_scale)                                                                  \
-  X(weight_decay)                                                              \
-  X(decoupled_weight_decay)                                                    \
-  X(maximize) X(max_grad_value) X(weight_ema) X(momentum) X(dampening)         \
-      X(nesterov) X(ema_momentum) X(lr_inside) X(lr_decay) X(eps)              \
-          X(eps_inside) X(alpha) X(centered) X(rho) X(beta1) X(beta2)          \
-              X(amsgrad) X(bias_correction) X(eps_uncorrected)                 \
-                  X(momentum_decay)
+/* clang-format off */
+#define SETTINGS(X) \
+  X(lr) X(lr_scale) X(weight_decay) X(decoupled_weight_decay) X(maximize) \
+  X(max_grad_value) X(weight_ema) X(momentum) X(dampening) X(nesterov) \
+  X(ema_momentum) X(lr_inside) X(lr_decay) X(eps) X(eps_inside) X(alpha) \
+  X(centered) X(rho) X(beta1) X(beta2) X(amsgrad) X(bias_correction) \
+  X(eps_uncorrected) X(momentum_decay)
+/* clang-format on */
 
 #define DECLARE(name) double name;
 static struct { SETTINGS(DECLARE) } s;

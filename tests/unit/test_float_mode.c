@@ -39,11 +39,12 @@ static const struct {
 enum { USUAL = -1 };
 
 static fenv_t usual;
-static uint64_t entered;
+static uint64_t usual_control, entered;
 static int rounding;
 
 static void enter(int mode) {
   ck_assert(fegetenv(&usual) == 0 && feclearexcept(FE_ALL_EXCEPT) == 0);
+  usual_control = control();
   if (mode != USUAL) {
     (void)fesetround(modes[mode].rounding);
     set_control(control() ^ modes[mode].flipped);
@@ -56,6 +57,7 @@ static void leave(const char *call) {
   bool kept = control() == entered && fegetround() == rounding &&
               !fetestexcept(FE_ALL_EXCEPT);
   ck_assert(fesetenv(&usual) == 0);
+  set_control(usual_control); /* MinGW's fesetenv leaves the traps on */
   expect(kept, "%s changed the mode or raised a flag", call);
 }
 

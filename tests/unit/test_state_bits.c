@@ -92,6 +92,7 @@ static double six_decades(size_t i) {
 
 static double noise(rng *r) { return random_between(r, -1, 1); }
 static double steady(rng *r) { return random_between(r, 0.9, 1.1); }
+static double rare(rng *r) { return random_below(r, 100) ? 0 : noise(r); }
 
 static double largest_step(int f, double (*draw)(rng *)) {
   trainer *t = start(gradstep_adam(), f, "lr=1");
@@ -118,6 +119,17 @@ START_TEST(no_8_bit_adam_step_is_over_three_times_lr) {
   printf("Largest Adam step, %s gradients: %.2f lr in 8 bits, %.2f lr in f32\n",
          _i ? "steady" : "noisy", largest, largest_step(F32, draw));
   ck_assert_double_le(largest, 3);
+}
+END_TEST
+
+/* A lone gradient takes f32 itself to (1 - beta1) / sqrt(1 - beta2) = 3.16. */
+START_TEST(rare_gradients_step_little_further_in_8_bits_than_in_f32) {
+  double largest = largest_step(F32_STATE_8, rare),
+         full = largest_step(F32, rare);
+  printf(
+      "Largest Adam step, rare gradients: %.2f lr in 8 bits, %.2f lr in f32\n",
+      largest, full);
+  ck_assert_double_le(largest, 1.5 * full);
 }
 END_TEST
 
@@ -184,6 +196,8 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_small_second_moment_never_becomes_zero, 0, 2);
   add_for_recipes(tests, a_weight_that_never_had_a_gradient_never_moves);
   tcase_add_loop_test(tests, no_8_bit_adam_step_is_over_three_times_lr, 0, 2);
+  tcase_add_test(tests,
+                 rare_gradients_step_little_further_in_8_bits_than_in_f32);
   tcase_add_loop_test(tests,
                       a_badly_conditioned_quadratic_ends_within_twice_f32s_loss,
                       0, COUNT_OF(bowls));
