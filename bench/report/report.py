@@ -33,7 +33,7 @@ def draw_chart(cells: list[Cell], folder: Path) -> Path | None:
         return None
     blocks = (
         "".join(
-            f'"{name}" {" ".join(str(cell.time(who) or "NaN") for who in CHARTED)}\n'
+            f'"{name}" {" ".join(str(cell.time(who) or 0) for who in CHARTED)}\n'
             for name, cell in panel
         )
         for panel in panels
