@@ -104,7 +104,7 @@ INLINE size_t sweep_batches(const struct sweep *s, size_t i) {
     struct elements e[BATCH];
     vec sum = EMPTY_TALLY;
     /* These loops are too long for the CPU to look far enough ahead itself. */
-    if (s->features & NARROW_WEIGHTS)
+    if (s->features & FORMATS && !(s->features & BYTE_STATE))
       prefetch(&s->run, s->features, i + AHEAD, BATCH * LANES);
     UNROLL
     for (size_t v = 0; v < BATCH; v++) {
@@ -162,6 +162,7 @@ INLINE size_t sweep_fitted(const struct gradstep_pass *pass,
   const unsigned stages = STAGES | (all & ~usual);
   const unsigned scaled = usual | FACTORS;
   const unsigned bf16 = scaled | BF16_WEIGHTS | BF16_GRADIENT;
+  const unsigned all_bf16 = bf16 | NO_MASTER | NARROW_STATE;
   unsigned features = possible(pass->features);
 
 #define LOOP(loop, fixed, free)                                                \
@@ -177,9 +178,10 @@ INLINE size_t sweep_fitted(const struct gradstep_pass *pass,
   LOOP(sweep_to_end, scaled | one_more, 0U)
   LOOP(sweep_batches, scaled | AVERAGE | ZERO_GRADIENT, 0U)
   LOOP(sweep_batches, bf16, 0U)
+  LOOP(sweep_batches, all_bf16 | BYTE_STATE, 0U)
   LOOP(sweep_batches, scaled, stages)
   LOOP(sweep_batches, bf16, stages)
-  LOOP(sweep_batches, bf16 | NO_MASTER | NARROW_STATE, stages | BYTE_STATE)
+  LOOP(sweep_batches, all_bf16, stages | BYTE_STATE)
   LOOP(sweep_batches, scaled, stages | FORMATS | BYTE_STATE)
 #undef LOOP
   return i;
