@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PROBES = 4096, LEAST_ROUNDS = 3, USUAL_ROUNDS = 11 };
+enum { PROBES = 4096, LEAST_ROUNDS = 3, USUAL_ROUNDS = 11, WARM_UP_STEPS = 32 };
 
 static const double sample_seconds = 2e-3; /* at least, for one sample */
 static const double entry_seconds = 0.3;   /* for all of an entry's samples */
@@ -151,8 +151,11 @@ static bool outclassed(const struct entry *entry, const struct entry *entries,
 static void sample(struct entry *entry) {
   if (entry->work->threads > 1)
     wait_for_idle_threads();
+  /* The last cache takes many passes to give up the previous one's arrays. */
   if (entry->estimate <= slow_seconds)
-    time_steps(entry, entry->steps / 4 + 2); /* takes the caches back */
+    time_steps(entry, entry->steps / 4 +
+                          (size_t)fmin(WARM_UP_STEPS,
+                                       2 * slow_seconds / entry->estimate));
   double seconds = time_steps(entry, entry->steps);
   entry->spent += seconds;
   entry->times[entry->samples++] = seconds / (double)entry->steps;
