@@ -103,7 +103,8 @@ INLINE size_t sweep_batches(const struct sweep *s, size_t i) {
   for (size_t left = (s->run.count - i) / LANES / BATCH; left; left--) {
     struct elements e[BATCH];
     vec sum = EMPTY_TALLY;
-    /* These loops are too long for the CPU to look far enough ahead itself. */
+    /* 16-bit loops are too long for the CPU to look far enough ahead itself.
+     * The others gain nothing, or lose. */
     if (s->features & FORMATS && !(s->features & BYTE_STATE))
       prefetch(&s->run, s->features, i + AHEAD, BATCH * LANES);
     UNROLL

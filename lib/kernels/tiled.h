@@ -58,15 +58,17 @@ INLINE void fill_run(struct gradstep_pass *pass, const struct run *run,
     fill_elements(&s, view, i, s.run.count - i);
 }
 
+/* Most algorithms have one array or two, and most passes no other feature. */
 static void fill_tile(struct gradstep_pass *pass, const struct run *run) {
+  const unsigned one = FACTORS | FIRST_ARRAY, two = one | FIRST_ARRAY << 1;
   const unsigned features =
-      pass->features & ~(unsigned)(AVERAGE | ZERO_GRADIENT | FACTORS);
-  if (features == FIRST_ARRAY)
-    fill_run(pass, run, FACTORS | FIRST_ARRAY);
-  else if (features == 3 * FIRST_ARRAY)
-    fill_run(pass, run, FACTORS | 3 * FIRST_ARRAY);
+      FACTORS | (pass->features & ~(unsigned)(AVERAGE | ZERO_GRADIENT));
+  if (features == one)
+    fill_run(pass, run, one);
+  else if (features == two)
+    fill_run(pass, run, two);
   else
-    fill_run(pass, run, FACTORS | features);
+    fill_run(pass, run, features);
 }
 
 /* Returns how many elements the algorithm left out by a guard of its own. */
