@@ -13,7 +13,8 @@ print(s.get_path("include"), s.get_path("purelib"),
 harness = include_directories('..', '../../include')
 
 python_dep = declare_dependency(
-  compile_args: '-isystem' + python[0],
+  # Python doesn't see that clang-tidy 14 has GCC's atomics.
+  compile_args: ['-isystem' + python[0], '-D_Py_USE_GCC_BUILTIN_ATOMICS=1'],
   link_args: ['-L' + prefix / 'lib', '-lpython' + python[2]])
 torch_dep = declare_dependency(
   compile_args: ['-isystem' + prefix / 'include',

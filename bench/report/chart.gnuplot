@@ -16,11 +16,12 @@ set style histogram clustered gap 1.5
 set style fill solid noborder
 set border 3 linecolor "#606060"
 set tics nomirror
-set xtics scale 0 font ",12"
+set xtics scale 0 font ",11"
 set grid ytics linetype 1 linecolor "#E4E4E4"
+set offsets -0.5, -0.5, 0, 0
 set yrange [0:*]
 set ylabel "ns for each weight"
-set key at screen 0.5, 0.955 center horizontal maxrows 1 samplen 1.5 \
+set key at screen 0.5, 0.935 center vertical maxrows 1 samplen 1.5 width 2 \
   reverse Left
 
 set multiplot layout 2,2 margins 0.06, 0.985, 0.06, 0.87 spacing 0.07, 0.12 \

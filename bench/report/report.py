@@ -25,7 +25,7 @@ def draw_chart(cells: list[Cell], folder: Path) -> Path | None:
     ]
     panels.append(
         [
-            (" ".join(tables.by_shape(cell)[0].split()[1:]), cell)
+            (cell.case.split()[-1], cell)
             for cell in select(cells, "whole adamw 64Mi", 1)
         ]
     )
