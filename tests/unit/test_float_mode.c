@@ -8,10 +8,17 @@
 
 /* C can't reach the flush and trap bits, so these go to the register. */
 #if defined(__x86_64__)
-#include <xmmintrin.h>
 enum { FLUSH = 0x8040, TRAPS = 0x1f80 };
-static uint64_t control(void) { return _mm_getcsr(); }
-static void set_control(uint64_t bits) { _mm_setcsr((unsigned)bits); }
+/* Not _mm_getcsr: Clang can merge two calls to a function that holds it. */
+static uint64_t control(void) {
+  uint32_t bits;
+  __asm__ volatile("stmxcsr %0" : "=m"(bits));
+  return bits;
+}
+static void set_control(uint64_t bits) {
+  const uint32_t low = (uint32_t)bits;
+  __asm__ volatile("ldmxcsr %0" : : "m"(low) : "memory");
+}
 #elif defined(__aarch64__)
 enum { FLUSH = 1 << 24, TRAPS = 0x9f00 };
 static uint64_t control(void) {
