@@ -94,7 +94,7 @@ INLINE bool try_elements(const struct sweep *s, size_t i, size_t n) {
 
 enum {
   BATCH = 2,   /* vectors that share one test of the guard; more gain nothing */
-  AHEAD = 1024 /* elements, for prefetching */
+  AHEAD = 2048 /* bytes; prefetching 1,024 or fewer loses on Zen 5 */
 };
 
 /* Steps whole batches from `i` until one is in doubt. Returns where it got. */
@@ -103,10 +103,9 @@ INLINE size_t sweep_batches(const struct sweep *s, size_t i) {
   for (size_t left = (s->run.count - i) / LANES / BATCH; left; left--) {
     struct elements e[BATCH];
     vec sum = EMPTY_TALLY;
-    /* 16-bit loops are too long for the CPU to look far enough ahead itself.
-     * The others gain nothing, or lose. */
-    if (s->features & FORMATS && !(s->features & BYTE_STATE))
-      prefetch(&s->run, s->features, i + AHEAD, BATCH * LANES);
+    /* These loops are too long for the CPU to look far enough ahead itself. */
+    if (s->features & (FORMATS | AVERAGE))
+      prefetch(&s->run, s->features, i, BATCH * LANES, AHEAD);
     UNROLL
     for (size_t v = 0; v < BATCH; v++) {
       e[v] = propose(s, i + v * LANES, LANES);
