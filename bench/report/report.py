@@ -24,10 +24,7 @@ def draw_chart(cells: list[Cell], folder: Path) -> Path | None:
         for shape in ("16Ki", "1Mi", "64Mi")
     ]
     panels.append(
-        [
-            (cell.case.split()[-1], cell)
-            for cell in select(cells, "whole adamw 64Mi", 1)
-        ]
+        [(cell.case.split()[-1], cell) for cell in select(cells, "whole adamw 64Mi", 1)]
     )
     if not all(panels):
         return None
