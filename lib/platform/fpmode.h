@@ -32,7 +32,7 @@ typedef struct {
 } fp_mode;
 
 static inline void fp_leave(fp_mode mode) {
-  __asm__ volatile("msr fpcr, %0; msr fpsr, %1"
+  __asm__ volatile("msr fpcr, %0\n\tmsr fpsr, %1"
                    :
                    : "r"(mode.control), "r"(mode.flags)
                    : "memory");
@@ -41,7 +41,7 @@ static inline void fp_leave(fp_mode mode) {
 static inline fp_mode fp_enter(void) {
   const uint64_t flush_to_zero = 1 << 24;
   fp_mode callers;
-  __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr"
+  __asm__ volatile("mrs %0, fpcr\n\tmrs %1, fpsr"
                    : "=r"(callers.control), "=r"(callers.flags));
   __asm__ volatile("msr fpcr, %0" : : "r"(flush_to_zero) : "memory");
   return callers;
