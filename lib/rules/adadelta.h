@@ -36,8 +36,9 @@ INLINE void adadelta_update(struct adadelta k, struct elements *e) {
   const real lift = (real)0x1p30;
   vec *u = &e->state[ADADELTA_DELTA];
   const vec v = mean_square(k.average, &e->state[ADADELTA_SQUARE], e->g);
-  const vec d =
-      vec_sqrt((*u + k.eps) * (lift * lift) / (v + k.eps)) * (e->g / lift);
-  mean_square(k.average, u, d);
-  e->w -= k.lr * d;
+  const vec ratio = (*u + k.eps) * (lift * lift) / (v + k.eps);
+  /* d^2 is g^2 times the ratio, so u need not wait for the root. */
+  *u = k.average.keep * *u +
+       k.average.gain * e->g * e->g * ratio / (lift * lift);
+  e->w -= k.lr / lift * e->g * vec_sqrt(ratio);
 }
