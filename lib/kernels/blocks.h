@@ -8,7 +8,7 @@
  * These loops are written for the compiler to vectorise, in 16-bit lanes. */
 #pragma once
 
-#include "kernels/pass.h"
+#include "kernels/formats.h"
 
 enum { LEVEL_SHIFT = 5 };
 
@@ -53,6 +53,8 @@ static void transcode(const struct storage *storage, int array, size_t begin,
   for (size_t block = begin / GRADSTEP_BLOCK;
        block * GRADSTEP_BLOCK < begin + count; block++) {
     uint8_t *codes = (uint8_t *)storage->parts[array] + block * GRADSTEP_BLOCK;
+    if (!pack)
+      prefetch_array((char *)codes, 1, AHEAD, GRADSTEP_BLOCK);
     if (pack)
       bases[block] = magnitude ? pack_block(codes, values, true)
                                : pack_block(codes, values, false);

@@ -38,28 +38,30 @@ INLINE real largest_state(unsigned features) {
                                    : REAL_MAX;
 }
 
+/* How many elements ahead to prefetch. On Zen 5, 2 KiB or less of a wide array
+ * can be slower than leaving it to the CPU. */
+#define AHEAD ((size_t)1024)
+
 /* Inline, as GCC deletes a call to a function that only prefetches. */
 INLINE void prefetch_array(const char *array, size_t size, size_t i,
-                           size_t count, size_t ahead) {
+                           size_t count) {
   for (size_t at = 0; at < count * size; at += CACHE_LINE)
-    __builtin_prefetch(array + i * size + ahead + at);
+    __builtin_prefetch(array + i * size + at);
 }
 
-/* In each array, asks for `count` elements from `ahead` bytes past `i`. */
+/* In each array, asks for `count` elements from `i`. */
 INLINE void prefetch(const struct run *r, unsigned features, size_t i,
-                     size_t count, size_t ahead) {
-  prefetch_array(r->weights, element_size(features & NARROW_WEIGHTS), i, count,
-                 ahead);
+                     size_t count) {
+  prefetch_array(r->weights, element_size(features & NARROW_WEIGHTS), i, count);
   prefetch_array(r->gradient, element_size(features & NARROW_GRADIENT), i,
-                 count, ahead);
+                 count);
   if (features & NARROW_WEIGHTS && !(features & NO_MASTER))
-    prefetch_array(r->master, element_size(features & BF16_WEIGHTS), i, count,
-                   ahead);
+    prefetch_array(r->master, element_size(features & BF16_WEIGHTS), i, count);
   if (features & AVERAGE)
-    prefetch_array(r->average, sizeof(real), i, count, ahead);
+    prefetch_array(r->average, sizeof(real), i, count);
   FOR_EACH_ARRAY (a, features & BYTE_STATE ? 0 : features)
-    prefetch_array(r->state[a], element_size(features & NARROW_STATE), i, count,
-                   ahead);
+    prefetch_array(r->state[a], element_size(features & NARROW_STATE), i,
+                   count);
 }
 
 INLINE vec load_real(const char *array, size_t i, size_t n) {

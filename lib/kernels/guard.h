@@ -35,6 +35,4 @@ INLINE vec tally(vec sum, const struct elements *e) {
 }
 
 /* It can say no wrongly. */
-INLINE bool surely_fit(vec tally) {
-  return all_within(vec_abs(tally), splat(REAL_MAX));
-}
+INLINE bool surely_fit(vec tally) { return ALL_FINITE(tally); }

@@ -23,6 +23,8 @@ INLINE double sum_squares(const char *values, unsigned format, size_t count,
   doubles sums[SUMS / DOUBLE_LANES] = {{0}};
   size_t i = 0;
   for (; i + SUMS <= count; i += SUMS) {
+    /* A lone stream has to reach further to keep memory as busy. */
+    prefetch_array(values, element_size(format), i + 4 * AHEAD, SUMS);
     UNROLL
     for (size_t at = 0; at < SUMS; at += LANES)
       add_squares(&sums[at / DOUBLE_LANES],

@@ -92,29 +92,36 @@ INLINE bool try_elements(const struct sweep *s, size_t i, size_t n) {
   return true;
 }
 
-enum {
-  BATCH = 2,   /* vectors that share one test of the guard; more gain nothing */
-  AHEAD = 2048 /* bytes; prefetching 1,024 or fewer loses on Zen 5 */
-};
+/* Vectors that share one test of the guard. Conversions lengthen each one's
+ * chain of instructions, which a wide batch hides if its registers allow. */
+enum { BATCH = 2, WIDE_BATCH = VEC_BYTES == 64 ? 4 : BATCH };
+
+/* Prefetching slows a short loop over arrays that stay in the last cache. */
+INLINE bool should_prefetch(const struct sweep *s) {
+  const size_t cached_bytes = 16 << 20; /* half of a usual L3 */
+  const size_t arrays = 2 + (size_t)__builtin_popcount(s->features & ARRAYS);
+  return s->features & (FORMATS | AVERAGE) ||
+         s->run.count * arrays * sizeof(real) >= cached_bytes;
+}
 
 /* Steps whole batches from `i` until one is in doubt. Returns where it got. */
-INLINE size_t sweep_batches(const struct sweep *s, size_t i) {
+INLINE size_t sweep_batches_of(const struct sweep *s, size_t i, size_t batch) {
+  const bool look_ahead = should_prefetch(s);
   bits draws = draws_at(s, i);
-  for (size_t left = (s->run.count - i) / LANES / BATCH; left; left--) {
-    struct elements e[BATCH];
+  for (size_t left = (s->run.count - i) / LANES / batch; left; left--) {
+    struct elements e[WIDE_BATCH];
     vec sum = EMPTY_TALLY;
-    /* These loops are too long for the CPU to look far enough ahead itself. */
-    if (s->features & (FORMATS | AVERAGE))
-      prefetch(&s->run, s->features, i, BATCH * LANES, AHEAD);
+    if (look_ahead)
+      prefetch(&s->run, s->features, i + AHEAD, batch * LANES);
     UNROLL
-    for (size_t v = 0; v < BATCH; v++) {
+    for (size_t v = 0; v < batch; v++) {
       e[v] = propose(s, i + v * LANES, LANES);
       sum = tally(sum, &e[v]);
     }
     if (RARELY(!surely_fit(sum)))
       break;
     UNROLL
-    for (size_t v = 0; v < BATCH; v++) {
+    for (size_t v = 0; v < batch; v++) {
       commit(s, &e[v], i, LANES, draws);
       i += LANES;
       draws += LANES * s->run.slope;
@@ -123,7 +130,15 @@ INLINE size_t sweep_batches(const struct sweep *s, size_t i) {
   return i;
 }
 
-/* The same, and the tail too: tiny tensors are nothing else. */
+INLINE size_t sweep_batches(const struct sweep *s, size_t i) {
+  return sweep_batches_of(s, i, BATCH);
+}
+
+INLINE size_t sweep_widely(const struct sweep *s, size_t i) {
+  return sweep_batches_of(s, i, WIDE_BATCH);
+}
+
+/* Batches, and the tail too: tiny tensors are nothing else. */
 INLINE size_t sweep_to_end(const struct sweep *s, size_t i) {
   i = sweep_batches(s, i);
   while (i < s->run.count && try_elements(s, i, MIN(LANES, s->run.count - i)))
@@ -177,10 +192,11 @@ INLINE size_t sweep_fitted(const struct gradstep_pass *pass,
   LOOP(sweep_to_end, scaled, 0U)
   LOOP(sweep_to_end, scaled | one_more, 0U)
   LOOP(sweep_batches, scaled | AVERAGE | ZERO_GRADIENT, 0U)
-  LOOP(sweep_batches, bf16, 0U)
-  LOOP(sweep_batches, all_bf16 | BYTE_STATE, 0U)
+  LOOP(sweep_widely, bf16, 0U)
+  LOOP(sweep_widely, all_bf16, 0U)
+  LOOP(sweep_widely, all_bf16 | BYTE_STATE, 0U)
   LOOP(sweep_batches, scaled, stages)
-  LOOP(sweep_batches, bf16, stages)
+  LOOP(sweep_batches, bf16, stages | NO_MASTER)
   LOOP(sweep_batches, all_bf16, stages | BYTE_STATE)
   LOOP(sweep_batches, scaled, stages | FORMATS | BYTE_STATE)
 #undef LOOP

@@ -22,6 +22,10 @@ INLINE bool all_within(vec x, vec limit) {
                                                           _CMP_NLE_UQ);
 }
 
+/* The classes are both infinities and both kinds of NaN. */
+#define ALL_FINITE(x)                                                          \
+  (!BY_REAL(_mm512_fpclass_ps_mask, _mm512_fpclass_pd_mask)(x, 0x99))
+
 INLINE __mmask32 first_pairs(size_t size) {
   return (__mmask32)((UINT64_C(1) << size / 2) - 1);
 }

@@ -24,6 +24,11 @@
 #define ADD_SQUARE(sum, x) ((sum) + (x) * (x))
 #endif
 
+/* A tier may have one instruction for this. */
+#ifndef ALL_FINITE
+#define ALL_FINITE(x) all_within(vec_abs(x), splat(REAL_MAX))
+#endif
+
 INLINE vec load(const void *from, size_t lanes) {
   if (lanes < LANES)
     return (vec)load_first(from, lanes * sizeof(real));
