@@ -37,6 +37,13 @@
 
 enum { CACHE_LINE = 64 };
 
+/* Inline, as GCC deletes a call to a function that only prefetches. */
+INLINE void prefetch_array(const char *array, size_t size, size_t i,
+                           size_t count) {
+  for (size_t at = 0; at < count * size; at += CACHE_LINE)
+    __builtin_prefetch(array + i * size + at);
+}
+
 /* The longest tensor. No sum of its arrays' sizes can overflow. */
 #define MAX_COUNT ((size_t)PTRDIFF_MAX / 64)
 

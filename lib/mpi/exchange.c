@@ -34,8 +34,8 @@ typedef struct {
 /* Runs of elements from several tensors. */
 typedef struct {
   int pieces, bytes;
-  const tensor *tensors[MAX_PIECES];
-  size_t offsets[MAX_PIECES]; /* in the shard, in elements */
+  char *starts[MAX_PIECES];
+  void *means[MAX_PIECES]; /* where this rank's own gradients are averaged to */
   MPI_Aint addresses[MAX_PIECES];
   int lengths[MAX_PIECES];
 } slice;
@@ -88,10 +88,11 @@ static void cut_slice(gradstep_mpi *opt, const stream *s, int rank,
     size_t count = MIN(room, shard.count - at->done);
     if (count > 0) {
       int piece = cut->pieces++;
-      cut->tensors[piece] = t;
-      cut->offsets[piece] = at->done;
-      MPI_Get_address(array + (shard.first + at->done) * size,
-                      &cut->addresses[piece]);
+      char *start = array + (shard.first + at->done) * size;
+      bool widened = t->mean && rank == opt->rank;
+      cut->starts[piece] = start;
+      cut->means[piece] = widened ? (void *)(t->mean + at->done) : start;
+      MPI_Get_address(start, &cut->addresses[piece]);
       cut->lengths[piece] = (int)(count * size);
       cut->bytes += cut->lengths[piece];
       room -= count;
@@ -145,12 +146,14 @@ static void average_slice(gradstep_mpi *opt, const stream *s) {
                   .stride = s->slice_size};
   fp_mode callers = fp_enter();
   for (int piece = 0; piece < cut->pieces; piece++) {
-    const tensor *t = cut->tensors[piece];
-    size_t offset = cut->offsets[piece];
-    char *own = t->gradient + (t->shard.first + offset) * size;
+    char *own = cut->starts[piece];
+    /* The CPU would take about a page to find each new stream by itself. */
+    if (piece + 1 < cut->pieces)
+      prefetch_array(cut->starts[piece + 1], 1, 0,
+                     (size_t)MIN(cut->lengths[piece + 1], 4096));
     from.own = own;
     from.count = (size_t)cut->lengths[piece] / size;
-    gradstep_mpi_mean(t->mean ? (char *)(t->mean + offset) : own, &from);
+    gradstep_mpi_mean(cut->means[piece], &from);
     from.received += cut->lengths[piece];
   }
   fp_leave(callers);

@@ -16,12 +16,12 @@ typedef union {
 typedef float floats __attribute__((vector_size(16), aligned(4), may_alias));
 typedef double doubles __attribute__((vector_size(16), aligned(8), may_alias));
 
+/* Dividing by a power of two is multiplying, which is several times quicker. */
 #define ADD_AND_DIVIDE(type, real, begin, end)                                 \
   for (size_t i = (begin); i < (end); i++) {                                   \
     type sum = ((const type *)a)[i] + ((const type *)b)[i];                    \
-    if (divisor != 1)                                                          \
-      sum /= (real)divisor;                                                    \
-    ((type *)out)[i] = sum;                                                    \
+    ((type *)out)[i] = divisor & (divisor - 1) ? sum / (real)divisor           \
+                                               : sum * (1 / (real)divisor);    \
   }
 
 static void add_and_divide(gradstep_type type, void *out, const void *a,
