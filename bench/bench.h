@@ -55,7 +55,8 @@ enum feature {
   SPARSE = 1 << 7,
   MISALIGNED = 1 << 8,
   PAGE_ALIGNED = 1 << 9,
-  MOSTLY_ZERO = 1 << 10
+  MOSTLY_ZERO = 1 << 10,
+  SCATTERED = 1 << 11 /* tensors are added out of their order in memory */
 };
 
 struct shape {

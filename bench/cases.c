@@ -143,6 +143,8 @@ static const struct bench_case others[] = {
     {"entries", "", ENTRIES, .job = {HEAVY_BALL, F32, &large, 0}},
     {"scale", "", "gradstep twin", .job = {ADAM, F32, &many, 0},
      .twin = {ADAM, F32, &medium, 0}},
+    {"scale", "scattered", "gradstep twin",
+     .job = {ADAM, F32, &many, SCATTERED}, .twin = {ADAM, F32, &medium, 0}},
     {"scale", "clip+average+zero", "gradstep twin",
      .job = {ADAMW, F32, &many, WHOLE_STEP},
      .twin = {ADAMW, F32, &medium, WHOLE_STEP}},

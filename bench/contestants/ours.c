@@ -69,13 +69,14 @@ gradstep_optimizer *optimizer_for(struct workload *work,
   for (size_t i = 0; i < work->tensor_count; i++) {
     char name[32];
     snprintf(name, sizeof name, "tensor%zu", i);
-    gradstep_tensor tensor = {
-        .size = sizeof tensor,
-        .name = name,
-        .weights = element(work, WEIGHTS, work->tensors[i].first),
-        .gradient = element(work, GRADIENT, work->tensors[i].first),
-        .count = work->tensors[i].count,
-        .type = work->job.type};
+    size_t prime = has(work, SCATTERED) ? 7919 : 1;
+    struct extent extent = work->tensors[i * prime % work->tensor_count];
+    gradstep_tensor tensor = {.size = sizeof tensor,
+                              .name = name,
+                              .weights = element(work, WEIGHTS, extent.first),
+                              .gradient = element(work, GRADIENT, extent.first),
+                              .count = extent.count,
+                              .type = work->job.type};
     must(gradstep_add(opt, &tensor), opt);
     if (has(work, SPARSE))
       must(gradstep_bind_rows(opt, name, work->rows, SPARSE_ROWS,

@@ -70,6 +70,8 @@ NOINLINE gradstep_status step_alone(const gradstep_config *config,
                                   .gradient = (void *)span->gradient,
                                   .end = span->count};
   pass.features = pass.stages.features | arrays * FIRST_ARRAY;
+  pass.stretch.lead =
+      straight_lead(pass.features, type_size(span->type), span->count);
   gradstep_kernels(span->type)->step(&pass, rule_of(config->algorithm));
   fp_leave(callers);
 

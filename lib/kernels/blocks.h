@@ -8,7 +8,7 @@
  * These loops are written for the compiler to vectorise, in 16-bit lanes. */
 #pragma once
 
-#include "kernels/formats.h"
+#include "kernels/pass.h"
 
 enum { LEVEL_SHIFT = 5 };
 

@@ -38,23 +38,15 @@ INLINE real largest_state(unsigned features) {
                                    : REAL_MAX;
 }
 
-/* How many elements ahead to prefetch. On Zen 5, 2 KiB or less of a wide array
- * can be slower than leaving it to the CPU. */
-#define AHEAD ((size_t)1024)
-
-/* Inline, as GCC deletes a call to a function that only prefetches. */
-INLINE void prefetch_array(const char *array, size_t size, size_t i,
-                           size_t count) {
-  for (size_t at = 0; at < count * size; at += CACHE_LINE)
-    __builtin_prefetch(array + i * size + at);
-}
-
-/* In each array, asks for `count` elements from `i`. */
+/* Asks for `count` elements from `i`: the caller's arrays `lead` further on,
+ * and the library's `ahead` elements further. */
 INLINE void prefetch(const struct run *r, unsigned features, size_t i,
-                     size_t count) {
-  prefetch_array(r->weights, element_size(features & NARROW_WEIGHTS), i, count);
-  prefetch_array(r->gradient, element_size(features & NARROW_GRADIENT), i,
-                 count);
+                     size_t count, struct lead lead, size_t ahead) {
+  prefetch_array(r->weights + lead.weights,
+                 element_size(features & NARROW_WEIGHTS), i, count);
+  prefetch_array(r->gradient + lead.gradient,
+                 element_size(features & NARROW_GRADIENT), i, count);
+  i += ahead;
   if (features & NARROW_WEIGHTS && !(features & NO_MASTER))
     prefetch_array(r->master, element_size(features & BF16_WEIGHTS), i, count);
   if (features & AVERAGE)

@@ -17,8 +17,9 @@ struct kernels {
   /* A pass of any algorithm, through its vtable, a tile at a time. */
   void (*step_tiled)(struct gradstep_pass *pass);
 
+  /* It prefetches `lead` bytes on, or straight ahead if that is 0. */
   struct squares (*squares)(const void *values, gradstep_type type,
-                            size_t count);
+                            size_t count, ptrdiff_t lead);
   /* One side is of the compute type. `add` sums into such a `to`. */
   void (*convert)(void *to, gradstep_type to_type, const void *from,
                   gradstep_type from_type, size_t count, bool add);

@@ -19,12 +19,14 @@ INLINE void add_squares(doubles *sums, vec x, double scale) {
 }
 
 INLINE double sum_squares(const char *values, unsigned format, size_t count,
-                          double scale) {
+                          double scale, ptrdiff_t lead) {
+  /* A lone stream has to reach further to keep memory as busy. */
+  const size_t size = element_size(format);
+  const char *ahead = values + (lead ? lead : (ptrdiff_t)(4 * AHEAD * size));
   doubles sums[SUMS / DOUBLE_LANES] = {{0}};
   size_t i = 0;
   for (; i + SUMS <= count; i += SUMS) {
-    /* A lone stream has to reach further to keep memory as busy. */
-    prefetch_array(values, element_size(format), i + 4 * AHEAD, SUMS);
+    prefetch_array(ahead, size, i, SUMS);
     UNROLL
     for (size_t at = 0; at < SUMS; at += LANES)
       add_squares(&sums[at / DOUBLE_LANES],
@@ -46,20 +48,21 @@ INLINE double sum_squares(const char *values, unsigned format, size_t count,
 }
 
 static struct squares squares(const void *values, gradstep_type type,
-                              size_t count) {
+                              size_t count, ptrdiff_t lead) {
   struct squares result = {{0}};
 #if REAL_BITS == 32
   result.sums[PLAIN_SQUARES] =
-      type == GRADSTEP_BF16  ? sum_squares(values, BF16_GRADIENT, count, 1)
-      : type == GRADSTEP_F16 ? sum_squares(values, F16_GRADIENT, count, 1)
-                             : sum_squares(values, 0, count, 1);
+      type == GRADSTEP_BF16 ? sum_squares(values, BF16_GRADIENT, count, 1, lead)
+      : type == GRADSTEP_F16 ? sum_squares(values, F16_GRADIENT, count, 1, lead)
+                             : sum_squares(values, 0, count, 1, lead);
 #else
   (void)type;
-  const double sum = sum_squares(values, 0, count, 1);
+  const double sum = sum_squares(values, 0, count, 1, lead);
   if (sum > 0x1p900)
-    result.sums[HUGE_SQUARES] = sum_squares(values, 0, count, 1 / NORM_UNIT);
+    result.sums[HUGE_SQUARES] =
+        sum_squares(values, 0, count, 1 / NORM_UNIT, lead);
   else if (sum < 0x1p-900)
-    result.sums[TINY_SQUARES] = sum_squares(values, 0, count, NORM_UNIT);
+    result.sums[TINY_SQUARES] = sum_squares(values, 0, count, NORM_UNIT, lead);
   else
     result.sums[PLAIN_SQUARES] = sum;
 #endif

@@ -70,6 +70,32 @@ static inline struct stages decay_stages(double lr, double weight_decay,
 
 enum { COEFFICIENT_BYTES = 128 };
 
+/* How many elements ahead to prefetch. On Zen 5, 2 KiB or less of a wide array
+ * can be slower than leaving it to the CPU. */
+#define AHEAD ((size_t)1024)
+
+/* How many bytes past each weight and gradient to prefetch; 0 for neither. */
+struct lead {
+  ptrdiff_t weights, gradient;
+};
+
+/* The lead for a step over `elements` in all, computed in `size` bytes each.
+ * Prefetching slows a short loop over arrays that stay in the last cache, but
+ * a long loop needs it even there. */
+static inline struct lead straight_lead(unsigned features, size_t size,
+                                        size_t elements) {
+  const size_t cached_bytes = 16 << 20; /* half of a usual L3 */
+  size_t arrays = 2;
+  FOR_EACH_ARRAY (a, features)
+    arrays++;
+  if (!(features & (FORMATS | AVERAGE)) &&
+      elements * arrays * size < cached_bytes)
+    return (struct lead){0};
+  return (struct lead){
+      (ptrdiff_t)(AHEAD * (features & NARROW_WEIGHTS ? 2 : size)),
+      (ptrdiff_t)(AHEAD * (features & NARROW_GRADIENT ? 2 : size))};
+}
+
 struct stretch {
   const struct storage *storage;
   void *gradient;
@@ -77,6 +103,7 @@ struct stretch {
   const size_t *rows; /* ascending; the gradient holds just these */
   size_t width;
   uint64_t key; /* of the random draws: the seed and the tensor's name */
+  struct lead lead;
 };
 
 /* One begun pass serves any stretches of one type with its config and step. */

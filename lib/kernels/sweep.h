@@ -16,6 +16,7 @@ struct sweep {
   rule_fn *rule;
   const void *coefficients;
   struct run run;
+  struct lead lead;
   unsigned features;
   real scale, second_scale, clamp, l2, keep, average;
 };
@@ -27,6 +28,7 @@ INLINE struct sweep sweep_of(const struct gradstep_pass *pass,
   return (struct sweep){.rule = rule,
                         .coefficients = coefficients,
                         .run = *run,
+                        .lead = pass->stretch.lead,
                         .features = possible(features),
                         .scale = (real)stages->scale,
                         .second_scale = (real)stages->second_scale,
@@ -96,23 +98,15 @@ INLINE bool try_elements(const struct sweep *s, size_t i, size_t n) {
  * chain of instructions, which a wide batch hides if its registers allow. */
 enum { BATCH = 2, WIDE_BATCH = VEC_BYTES == 64 ? 4 : BATCH };
 
-/* Prefetching slows a short loop over arrays that stay in the last cache. */
-INLINE bool should_prefetch(const struct sweep *s) {
-  const size_t cached_bytes = 16 << 20; /* half of a usual L3 */
-  const size_t arrays = 2 + (size_t)__builtin_popcount(s->features & ARRAYS);
-  return s->features & (FORMATS | AVERAGE) ||
-         s->run.count * arrays * sizeof(real) >= cached_bytes;
-}
-
 /* Steps whole batches from `i` until one is in doubt. Returns where it got. */
-INLINE size_t sweep_batches_of(const struct sweep *s, size_t i, size_t batch) {
-  const bool look_ahead = should_prefetch(s);
+INLINE size_t sweep_batches_of(const struct sweep *s, size_t i, size_t batch,
+                               bool look_ahead) {
   bits draws = draws_at(s, i);
   for (size_t left = (s->run.count - i) / LANES / batch; left; left--) {
     struct elements e[WIDE_BATCH];
     vec sum = EMPTY_TALLY;
     if (look_ahead)
-      prefetch(&s->run, s->features, i + AHEAD, batch * LANES);
+      prefetch(&s->run, s->features, i, batch * LANES, s->lead, AHEAD);
     UNROLL
     for (size_t v = 0; v < batch; v++) {
       e[v] = propose(s, i + v * LANES, LANES);
@@ -131,16 +125,19 @@ INLINE size_t sweep_batches_of(const struct sweep *s, size_t i, size_t batch) {
 }
 
 INLINE size_t sweep_batches(const struct sweep *s, size_t i) {
-  return sweep_batches_of(s, i, BATCH);
+  return sweep_batches_of(s, i, BATCH,
+                          s->features & (FORMATS | AVERAGE) || s->lead.weights);
 }
 
 INLINE size_t sweep_widely(const struct sweep *s, size_t i) {
-  return sweep_batches_of(s, i, WIDE_BATCH);
+  return sweep_batches_of(s, i, WIDE_BATCH, true);
 }
 
 /* Batches, and the tail too: tiny tensors are nothing else. */
 INLINE size_t sweep_to_end(const struct sweep *s, size_t i) {
-  i = sweep_batches(s, i);
+  /* Two loops, as these are short enough for one more branch to tell. */
+  i = s->lead.weights ? sweep_batches_of(s, i, BATCH, true)
+                      : sweep_batches_of(s, i, BATCH, false);
   while (i < s->run.count && try_elements(s, i, MIN(LANES, s->run.count - i)))
     i += LANES;
   return i;

@@ -119,7 +119,8 @@ NOINLINE void step_rows(struct gradstep_pass *pass, const struct rule *rule) {
       aim(&later, stretch->storage, features,
           gradient + ROWS_AHEAD * width * sizeof(real),
           stretch->rows[i + ROWS_AHEAD] * width, width);
-      prefetch(&later, features, 0, MIN(width, ENOUGH_TO_START));
+      prefetch(&later, features, 0, MIN(width, ENOUGH_TO_START),
+               (struct lead){0}, 0);
     }
     step_range(pass, rule, gradient, stretch->rows[i] * width,
                (stretch->rows[i] + 1) * width);

@@ -141,6 +141,7 @@ struct gradstep_optimizer {
 
   struct tensor **tensors;
   size_t tensor_count, tensor_capacity, sparse_count;
+  size_t weight_count; /* in all the tensors */
   struct range *names, *weights, *gradients;
   enum { APART, SHARED, UNKNOWN } gradient_sharing;
   struct slab *open_slab;  /* the next small tensor may share it */

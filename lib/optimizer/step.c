@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "optimizer/optimizer.h"
+#include "optimizer/shares.h"
 #include "platform/fpmode.h"
 
 struct step {
@@ -39,40 +39,17 @@ INLINE void share(struct step *step,
   step->callers = fp_enter();
 }
 
-/* The part of a tensor's values between two cuts. */
-struct share {
-  struct tensor *tensor;
-  size_t begin, end;
-};
-
-/* Moves `from` past the next such part, if there is one. */
-INLINE bool next_share(const gradstep_optimizer *opt, struct cut *from,
-                       struct cut to, struct share *share) {
-  while (from->tensor < to.tensor + (to.element > 0)) {
-    struct tensor *t = opt->tensors[from->tensor];
-    *share = (struct share){t, from->element,
-                            from->tensor == to.tensor ? to.element : t->length};
-    *from = (struct cut){from->tensor + 1, 0};
-    if (share->begin < share->end)
-      return true;
-  }
-  return false;
-}
-
-static gradstep_type values_type(const struct tensor *t) {
-  return t->sparse.width ? compute_type(t->type) : t->gradient_type;
-}
-
 static void measure(struct step *step, struct cut from, struct cut to) {
   for (struct share s; next_share(step->opt, &from, to, &s);) {
     const struct tensor *t = s.tensor;
     const gradstep_type type = values_type(t);
+    const ptrdiff_t lead = lead_to_next(step->opt, t, from, to).gradient;
     struct squares *squares =
         &step->opt->squares[t->first_piece + s.begin / t->piece];
     for (size_t at = s.begin; at < s.end; at += t->piece)
       *squares++ = gradstep_kernels(type)->squares(
           (const char *)t->values + at * type_size(type), type,
-          MIN(t->piece, s.end - at));
+          MIN(t->piece, s.end - at), lead);
   }
 }
 
@@ -117,8 +94,12 @@ static void update(struct step *step, struct cut from, struct cut to) {
       pass.stretch.width = t->sparse.width;
       pass.stretch.begin = gradstep_row_at_cut(t, s.begin);
       pass.stretch.end = gradstep_row_at_cut(t, s.end);
-    } else if (step->zero_in_pass) {
-      pass.features |= ZERO_GRADIENT;
+    } else {
+      pass.stretch.lead = lead_to_next(opt, t, from, to);
+      if (!pass.stretch.lead.weights)
+        pass.stretch.lead = straight_lead(pass.features, type_size(span.type),
+                                          opt->weight_count);
+      pass.features |= step->zero_in_pass ? ZERO_GRADIENT : 0;
     }
 
     /* A built-in step takes the whole pass, and fuses it around its rule. */

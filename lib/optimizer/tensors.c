@@ -173,6 +173,7 @@ static gradstep_status insert(gradstep_optimizer *opt, const gradstep_tensor *d,
   t->piece = piece;
   t->first_piece = opt->piece_count;
   opt->piece_count += pieces;
+  opt->weight_count += t->count;
   t->index = opt->tensor_count++;
   opt->tensors[t->index] = t;
   t->named = gradstep_range_of_name(t->name, t);

@@ -111,9 +111,40 @@ START_TEST(an_empty_tensor_anywhere_has_no_effect) {
 }
 END_TEST
 
+static trainer *trained_beside(int recipe, int f, float *frozen, size_t count) {
+  trainer *t = start_recipe(&recipes[recipe], f, "max_grad_norm=1");
+  add_random(t, "short", 300);
+  add_random(t, "next", 70);
+  add_random(t, "long", 5000);
+  expect_ok(t->opt, gradstep_add(t->opt, &(gradstep_tensor){
+                                             .size = sizeof(gradstep_tensor),
+                                             .name = "frozen",
+                                             .weights = frozen,
+                                             .count = count,
+                                             .type = GRADSTEP_F32}));
+  train(t, 0, 3);
+  return t;
+}
+
+/* A large model's tensors, even its short ones, get loops that prefetch. */
+START_TEST(the_size_of_the_model_changes_no_bit) {
+  const size_t count = 4 << 20;
+  float *frozen = allocate(count, sizeof *frozen);
+  for (int f = F32; f <= BF16; f++) {
+    trainer *small = trained_beside(_i, f, frozen, 1);
+    trainer *large = trained_beside(_i, f, frozen, count);
+    expect_alike(large, small);
+    finish(small);
+    finish(large);
+  }
+  free(frozen);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
   add_for_formats(tests, every_length_is_stepped_and_no_neighbour);
   add_for_formats(tests, alignment_changes_no_bit);
   add_for_recipes(tests, the_tail_runs_the_same_rule_as_the_body);
   add_for_formats(tests, an_empty_tensor_anywhere_has_no_effect);
+  add_for_recipes(tests, the_size_of_the_model_changes_no_bit);
 }
