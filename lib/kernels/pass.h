@@ -84,12 +84,12 @@ struct lead {
  * a long loop needs it even there. */
 static inline struct lead straight_lead(unsigned features, size_t size,
                                         size_t elements) {
-  const size_t cached_bytes = 16 << 20; /* half of a usual L3 */
+  const size_t cached_bytes = 12 << 20; /* a fair share of a usual L3 */
   size_t arrays = 2;
   FOR_EACH_ARRAY (a, features)
     arrays++;
   if (!(features & (FORMATS | AVERAGE)) &&
-      elements * arrays * size < cached_bytes)
+      elements * arrays * size <= cached_bytes)
     return (struct lead){0};
   return (struct lead){
       (ptrdiff_t)(AHEAD * (features & NARROW_WEIGHTS ? 2 : size)),
