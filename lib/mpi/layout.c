@@ -6,15 +6,33 @@
  * rank the overhead of a tensor, for no better balance. */
 #define SMALL_TENSOR 4096
 
-layout gradstep_mpi_deal(size_t count, const size_t *holdings, int ranks) {
+/* Up to this many weights in all, a step is in cache whatever their order. */
+#define SMALL_MODEL ((size_t)128 << 10)
+
+/* Small tensors in a row stream faster if one rank holds them. So it keeps its
+ * turn while that leaves every rank within a small tensor of the mean. */
+static size_t choose_lead(size_t count, const size_t *holdings, size_t ranks,
+                          size_t last_lead) {
+  size_t emptiest = 0, total = 0;
+  for (size_t rank = 0; rank < ranks; rank++) {
+    total += holdings[rank];
+    if (holdings[rank] < holdings[emptiest])
+      emptiest = rank;
+  }
+  if (count > SMALL_TENSOR || total <= SMALL_MODEL)
+    return emptiest;
+  size_t spread = holdings[last_lead] + count - holdings[emptiest];
+  return spread * (ranks - 1) <= SMALL_TENSOR * ranks ? last_lead : emptiest;
+}
+
+layout gradstep_mpi_deal(size_t count, const size_t *holdings, int ranks,
+                         size_t last_lead) {
   layout dealt = {.count = count, .ranks = (size_t)ranks};
   dealt.unit = count <= SMALL_TENSOR ? SMALL_TENSOR : GRADSTEP_BLOCK;
   size_t units = divide_up(count, dealt.unit);
   dealt.each = units / dealt.ranks;
   dealt.extras = units % dealt.ranks;
-  for (size_t rank = 1; rank < dealt.ranks; rank++)
-    if (holdings[rank] < holdings[dealt.lead])
-      dealt.lead = rank;
+  dealt.lead = choose_lead(count, holdings, dealt.ranks, last_lead);
   return dealt;
 }
 

@@ -14,7 +14,9 @@ typedef struct {
   size_t count, unit, each, extras, lead, ranks;
 } layout;
 
-/* `holdings` has the number of elements that each rank holds already. */
-layout gradstep_mpi_deal(size_t count, const size_t *holdings, int ranks);
+/* `holdings` has the number of elements that each rank holds already, and
+ * `last_lead` is the previous tensor's. */
+layout gradstep_mpi_deal(size_t count, const size_t *holdings, int ranks,
+                         size_t last_lead);
 
 run gradstep_mpi_shard(const layout *dealt, int rank);

@@ -135,7 +135,9 @@ static gradstep_status out_of_memory(gradstep_mpi *opt, const char *name) {
 static gradstep_status add_shard(gradstep_mpi *opt, tensor *t,
                                  const char *group) {
   TRY(check_overlaps(opt, t));
-  t->layout = gradstep_mpi_deal(t->count, opt->holdings, opt->ranks);
+  size_t last_lead =
+      opt->tensor_count ? opt->tensors[opt->tensor_count - 1]->layout.lead : 0;
+  t->layout = gradstep_mpi_deal(t->count, opt->holdings, opt->ranks, last_lead);
   t->shard = gradstep_mpi_shard(&t->layout, opt->rank);
   bool widened = opt->ranks > 1 && gradstep_type_size(t->gradient_type) == 2;
   if (widened && t->shard.count > 0) {

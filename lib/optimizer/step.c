@@ -66,6 +66,8 @@ static void begin_tensor(const struct step *step, const struct tensor *t,
 
 static void update(struct step *step, struct cut from, struct cut to) {
   const gradstep_optimizer *opt = step->opt;
+  /* The peers' shards pass through this cache too, when they are exchanged. */
+  const size_t model_size = opt->weight_count * opt->peers.count;
   struct gradstep_pass pass;
   gradstep_span span = {.size = sizeof span, .pass = &pass};
   for (struct share s; next_share(opt, &from, to, &s);) {
@@ -97,8 +99,8 @@ static void update(struct step *step, struct cut from, struct cut to) {
     } else {
       pass.stretch.lead = lead_to_next(opt, t, from, to);
       if (!pass.stretch.lead.weights)
-        pass.stretch.lead = straight_lead(pass.features, type_size(span.type),
-                                          opt->weight_count);
+        pass.stretch.lead =
+            straight_lead(pass.features, type_size(span.type), model_size);
       pass.features |= step->zero_in_pass ? ZERO_GRADIENT : 0;
     }
 

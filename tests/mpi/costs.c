@@ -134,6 +134,36 @@ START_TEST(uneven_tensors_are_dealt_evenly) {
 }
 END_TEST
 
+START_TEST(many_small_tensors_are_dealt_in_runs_and_all_stepped) {
+  const size_t tensors = 1000, size = 1024, count = tensors * size;
+  float *weights = allocate(2 * count, sizeof *weights);
+  float *gradient = weights + count;
+  gradstep_mpi *opt =
+      adam_over((char *)weights, (char *)gradient, count, size, GRADSTEP_F32);
+  gradstep_optimizer *local = gradstep_mpi_local(opt);
+  size_t held = 0, runs = 0;
+  bool held_last = false;
+  for (size_t i = 0; i < tensors; i++) {
+    gradstep_tensor shard = {.size = sizeof shard};
+    expect_ok(local, gradstep_tensor_at(local, i, &shard));
+    held += shard.count;
+    runs += shard.count > 0 && !held_last;
+    held_last = shard.count > 0;
+    expect_near(held, (double)((i + 1) * size) / world_size, 4096);
+  }
+  expect(2 * runs < held / size, "%zu tensors in %zu runs", held / size, runs);
+
+  /* Adam's first step is lr against the sign of the mean. */
+  for (size_t i = 0; i < count; i++)
+    gradient[i] = (float)(world_rank + 1) * (i / size % 3 ? 1.0f : -1.0f);
+  expect_mpi_ok(opt, gradstep_mpi_step(opt));
+  for (size_t i = 0; i < count; i++)
+    expect_near(weights[i], i / size % 3 ? -1e-3 : 1e-3, 1e-8);
+  gradstep_mpi_destroy(opt);
+  free(weights);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
   start_ranks(tests);
   if (!SANITIZED) /* shadow memory would be counted */
@@ -142,4 +172,5 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, small_tensors_share_messages_and_are_dealt_evenly,
                       0, 2);
   tcase_add_test(tests, uneven_tensors_are_dealt_evenly);
+  tcase_add_test(tests, many_small_tensors_are_dealt_in_runs_and_all_stepped);
 }
