@@ -84,7 +84,8 @@ struct lead {
  * a long loop needs it even there. */
 static inline struct lead straight_lead(unsigned features, size_t size,
                                         size_t elements) {
-  const size_t cached_bytes = 12 << 20; /* a fair share of a usual L3 */
+  /* A fair share of a usual L3, or all of it for the shortest loop. */
+  const size_t cached_bytes = features & ARRAYS ? 12 << 20 : 32 << 20;
   size_t arrays = 2;
   FOR_EACH_ARRAY (a, features)
     arrays++;
