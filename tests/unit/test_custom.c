@@ -146,6 +146,27 @@ START_TEST(it_can_hand_its_span_to_a_built_in_algorithm) {
 }
 END_TEST
 
+static gradstep_status step_through_sgd(const gradstep_config *config,
+                                        gradstep_span *span) {
+  return gradstep_sgd()->step(config, span);
+}
+
+START_TEST(it_can_have_no_state) {
+  gradstep_algorithm wrapper = *gradstep_sgd();
+  wrapper.name = "wrapper";
+  wrapper.step = step_through_sgd;
+  trainer *own = start(&wrapper, _i, "lr=0.125");
+  trainer *built_in = start(gradstep_sgd(), _i, "lr=0.125");
+  add_random(own, "w", 1301);
+  add_random(built_in, "w", 1301);
+  train(own, 0, 2);
+  train(built_in, 0, 2);
+  expect_alike(own, built_in);
+  finish(own);
+  finish(built_in);
+}
+END_TEST
+
 static gradstep_status init_from_weights(const gradstep_config *config,
                                          gradstep_span *span) {
   (void)config;
@@ -241,6 +262,7 @@ void add_tests(TCase *tests) {
   add_for_f32_and_f64(tests, a_shorter_vtable_runs);
   tcase_add_test(tests, a_shorter_vtable_is_not_trusted_past_its_size);
   add_for_formats(tests, it_can_hand_its_span_to_a_built_in_algorithm);
+  add_for_formats(tests, it_can_have_no_state);
   add_for_formats(tests, its_init_sees_the_weights);
   tcase_add_test(tests, an_exact_array_refuses_state_bits);
   tcase_add_test(tests, a_malformed_algorithm_is_refused);

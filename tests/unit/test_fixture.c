@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The file never changes, so it lacks the formats that are listed later. */
+enum { STORED_FORMATS = BF16_STOCHASTIC_STATE_8 + 1 };
+
 static const char path[] = FIXTURES "/format-1.gradstep";
 static const char *const arrays[] = {"exp_avg", "exp_avg_sq", "average",
                                      "master"};
@@ -52,7 +55,7 @@ static trainer *start_stored(void) {
             "dynamic_loss_scale=1 loss_scale=512 loss_scale_interval=3");
   step(t);
   step(t);
-  for (int f = 0; f < FORMAT_COUNT; f++) {
+  for (int f = 0; f < STORED_FORMATS; f++) {
     const char *group = *formats[f].settings ? formats[f].name : NULL;
     if (group) {
       expect_ok(t->opt, gradstep_add_group(t->opt, group));
@@ -73,12 +76,12 @@ static trainer *start_stored(void) {
 
 START_TEST(the_fixture_holds_its_values) {
   trainer *t = start(gradstep_adamw(), F32, "");
-  for (int f = 0; f < FORMAT_COUNT; f++)
+  for (int f = 0; f < STORED_FORMATS; f++)
     add_format(t, f, NULL);
   add(t, "unstepped", 2);
   expect_ok(t->opt, gradstep_load(t->opt, path));
 
-  for (int f = 0; f < FORMAT_COUNT; f++) {
+  for (int f = 0; f < STORED_FORMATS; f++) {
     note_case("%s", formats[f].name);
     ck_assert(steps_of(t, formats[f].name) == stored_steps(f));
     element *elements = elements_of(t, &t->tensors[f]);

@@ -94,6 +94,24 @@ START_TEST(every_lane_is_guarded) {
 }
 END_TEST
 
+/* A gradient whose square overflows spoils the state, but not the weight. */
+START_TEST(every_lane_of_the_state_is_guarded) {
+  enum { COUNT = 71 };
+  for (size_t lane = 0; lane < COUNT; lane++) {
+    trainer *t = start(gradstep_adagrad(), _i, "lr=1");
+    gradstep_tensor *x = add(t, "w", COUNT);
+    expect_ok(t->opt, gradstep_set(t->opt, "grad_scale", 0x1p50));
+    fill_gradient(x, 1);
+    set_gradient(x, lane, x->type == GRADSTEP_F64 ? 0x1p500 : 0x1p15);
+    expect_status(t->opt, gradstep_step(t->opt), GRADSTEP_NONFINITE, "1 of");
+    for (size_t i = 0; i < COUNT; i++)
+      expect_near(weight(x, i), i == lane ? 0 : -1, 0);
+    expect_near(state_at(t, x, "sum", lane), 0, 0);
+    finish(t);
+  }
+}
+END_TEST
+
 static double largest(gradstep_type type) {
   const double values[] = {[GRADSTEP_F32] = FLT_MAX,
                            [GRADSTEP_F64] = DBL_MAX,
@@ -192,6 +210,7 @@ void add_tests(TCase *tests) {
   tcase_add_loop_test(tests, a_rejected_weight_trains_on_afterwards, 0, 2);
   add_for_recipes(tests, only_the_poisoned_elements_stay_behind);
   add_for_formats(tests, every_lane_is_guarded);
+  add_for_formats(tests, every_lane_of_the_state_is_guarded);
   add_for_formats(tests, a_weight_stops_at_the_end_of_its_range);
   add_for_recipes(tests, extreme_values_leave_everything_finite);
   add_for_formats(tests, a_weight_that_is_not_finite_is_reported_and_left);

@@ -88,6 +88,24 @@ START_TEST(the_tail_runs_the_same_rule_as_the_body) {
 }
 END_TEST
 
+/* Common formats have loops of their own, but not with zero_grad. */
+START_TEST(a_fitted_loop_gives_the_bits_of_the_general_one) {
+  for (int f = 0; f < FORMAT_COUNT; f++) {
+    trainer *fitted = start_recipe(&recipes[_i], f, "zero_grad=0");
+    if (!fitted)
+      continue;
+    trainer *general = start_recipe(&recipes[_i], f, "zero_grad=1");
+    add_random(fitted, "w", 1301);
+    add_random(general, "w", 1301);
+    train(fitted, 0, 3);
+    train(general, 0, 3);
+    expect_alike(fitted, general);
+    finish(fitted);
+    finish(general);
+  }
+}
+END_TEST
+
 START_TEST(an_empty_tensor_anywhere_has_no_effect) {
   const char *names[] = {"a", "b"};
   trainer *plain = start(gradstep_adam(), _i, EVERY_STAGE);
@@ -145,6 +163,7 @@ void add_tests(TCase *tests) {
   add_for_formats(tests, every_length_is_stepped_and_no_neighbour);
   add_for_formats(tests, alignment_changes_no_bit);
   add_for_recipes(tests, the_tail_runs_the_same_rule_as_the_body);
+  add_for_recipes(tests, a_fitted_loop_gives_the_bits_of_the_general_one);
   add_for_formats(tests, an_empty_tensor_anywhere_has_no_effect);
   add_for_recipes(tests, the_size_of_the_model_changes_no_bit);
 }

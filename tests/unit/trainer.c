@@ -24,6 +24,11 @@ const format formats[FORMAT_COUNT] = {
     [BF16_STOCHASTIC_STATE_8] = {"bf16-stochastic-state8", GRADSTEP_BF16,
                                  GRADSTEP_BF16,
                                  "stochastic_rounding=1 state_bits=8"},
+    [BF16_STOCHASTIC_STATE_16] = {"bf16-stochastic-state16", GRADSTEP_BF16,
+                                  GRADSTEP_BF16,
+                                  "stochastic_rounding=1 state_bits=16"},
+    [BF16_STATE_8] = {"bf16-state8", GRADSTEP_BF16, GRADSTEP_BF16,
+                      "state_bits=8"},
 };
 
 const recipe recipes[RECIPE_COUNT] = {
