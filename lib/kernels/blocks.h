@@ -12,36 +12,42 @@
 
 enum { LEVEL_SHIFT = 5 };
 
+/* Through MAX and MIN, gcc would compare and blend. */
+INLINE int16_t larger(int16_t a, int16_t b) { return (int16_t)MAX(a, b); }
+INLINE int16_t smaller(int16_t a, int16_t b) { return (int16_t)MIN(a, b); }
+
+INLINE int16_t size_of(uint16_t value) { return (int16_t)(value & 0x7fff); }
+
 INLINE void unpack_block(uint16_t *restrict values,
                          const uint8_t *restrict codes, uint16_t base,
                          bool magnitude) {
+  const uint16_t lift = (uint16_t)(base << LEVEL_SHIFT);
   for (int i = 0; i < GRADSTEP_BLOCK; i++) {
-    const uint16_t code = magnitude ? codes[i] : codes[i] & 0x7f;
-    const uint16_t sign = (uint16_t)((codes[i] ^ code) << 8);
-    const uint16_t level = code ? (uint16_t)(code + base) : 0;
-    values[i] = (uint16_t)(level << LEVEL_SHIFT | sign);
+    /* Extending the sign takes it to the top, and the mask drops its trail. */
+    const uint16_t x =
+        magnitude
+            ? (uint16_t)(codes[i] << LEVEL_SHIFT)
+            : (uint16_t)((uint16_t)(int8_t)codes[i] << LEVEL_SHIFT) & 0x8fe0;
+    values[i] = (magnitude ? x : size_of(x)) ? (uint16_t)(x + lift) : x;
   }
 }
 
-/* Returns the base. */
-INLINE uint16_t pack_block(uint8_t *restrict codes,
-                           const uint16_t *restrict values, bool magnitude) {
+INLINE uint16_t base_of(const uint16_t *values, bool magnitude) {
   int16_t largest = 0;
+  for (int i = 0; i < GRADSTEP_BLOCK; i++)
+    largest = larger(largest, size_of(values[i]));
+  return (uint16_t)MAX((largest >> LEVEL_SHIFT) - (magnitude ? 255 : 127), 0);
+}
+
+INLINE void pack_block(uint8_t *restrict codes, const uint16_t *restrict values,
+                       uint16_t base, bool magnitude) {
   for (int i = 0; i < GRADSTEP_BLOCK; i++) {
-    const int16_t size = (int16_t)(values[i] & 0x7fff);
-    largest = (int16_t)MAX(largest, size);
-  }
-  const int16_t base =
-      (int16_t)MAX((largest >> LEVEL_SHIFT) - (magnitude ? 255 : 127), 0);
-  for (int i = 0; i < GRADSTEP_BLOCK; i++) {
-    const int16_t level = (int16_t)((values[i] & 0x7fff) >> LEVEL_SHIFT);
+    const int16_t level = (int16_t)(size_of(values[i]) >> LEVEL_SHIFT);
     /* A magnitude is a divisor: too small for the block, it rounds up. */
-    const int16_t least = (int16_t)(magnitude ? MIN(level, 1) : 0);
-    const int16_t code = (int16_t)(level - base);
-    const uint16_t sign = magnitude ? 0 : values[i] >> 15 << 7;
-    codes[i] = (uint8_t)(MAX(code, least) | sign);
+    const int16_t least = smaller(level, magnitude);
+    const uint16_t sign = magnitude ? 0 : values[i] >> 8 & 0x80;
+    codes[i] = (uint8_t)(larger((int16_t)(level - base), least) | sign);
   }
-  return (uint16_t)base;
 }
 
 /* Unpacks or packs every block that holds one of `count` elements from
@@ -49,19 +55,27 @@ INLINE uint16_t pack_block(uint8_t *restrict codes,
 static void transcode(const struct storage *storage, int array, size_t begin,
                       size_t count, uint16_t *values, bool pack) {
   const bool magnitude = storage->magnitudes >> array & 1;
-  uint16_t *bases = storage->parts[FIRST_BASES_PART + array];
-  for (size_t block = begin / GRADSTEP_BLOCK;
-       block * GRADSTEP_BLOCK < begin + count; block++) {
-    uint8_t *codes = (uint8_t *)storage->parts[array] + block * GRADSTEP_BLOCK;
+  const size_t first = begin / GRADSTEP_BLOCK;
+  const size_t blocks = divide_up(begin + count, GRADSTEP_BLOCK) - first;
+  uint16_t *bases =
+      (uint16_t *)storage->parts[FIRST_BASES_PART + array] + first;
+  uint8_t *codes = (uint8_t *)storage->parts[array] + first * GRADSTEP_BLOCK;
+
+  /* Bases first: each ends in a long reduction, and this way they overlap. */
+  for (size_t b = 0; pack && b < blocks; b++)
+    bases[b] = base_of(values + b * GRADSTEP_BLOCK, magnitude);
+  for (size_t b = 0; b < blocks; b++) {
     if (!pack)
       prefetch_array((char *)codes, 1, AHEAD, GRADSTEP_BLOCK);
-    if (pack)
-      bases[block] = magnitude ? pack_block(codes, values, true)
-                               : pack_block(codes, values, false);
+    if (pack && magnitude)
+      pack_block(codes, values, bases[b], true);
+    else if (pack)
+      pack_block(codes, values, bases[b], false);
     else if (magnitude)
-      unpack_block(values, codes, bases[block], true);
+      unpack_block(values, codes, bases[b], true);
     else
-      unpack_block(values, codes, bases[block], false);
+      unpack_block(values, codes, bases[b], false);
     values += GRADSTEP_BLOCK;
+    codes += GRADSTEP_BLOCK;
   }
 }

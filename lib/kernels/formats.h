@@ -66,13 +66,23 @@ INLINE void store_real(char *array, size_t i, size_t n, vec x) {
 
 #if REAL_BITS == 32
 
-INLINE vec load_bf16(const char *array, size_t i, size_t n) {
+INLINE vec load_bf16(const char *array, unsigned features, size_t i, size_t n) {
+  if (features & (EVENS | ODDS)) {
+    const bits both = (bits)load(array + 2 * i, LANES);
+    return (vec)(features & EVENS ? both << 16 : both & 0xffff0000);
+  }
   return (vec)from_tops(load_halves(array + 2 * i, n));
 }
 
 /* Stores the top halves of the lanes, and so rounds towards zero. */
 INLINE void store_tops(char *array, size_t i, size_t n, bits x) {
   store_halves(array + 2 * i, to_tops(x), n);
+}
+
+/* Adds the draw below the bits that are kept, so that cutting off the others
+ * rounds stochastically. */
+INLINE bits dither(vec x, bits draw, bool to_byte) {
+  return (bits)x + (draw >> (to_byte ? 11 : 16));
 }
 
 INLINE vec load_f16(const char *array, size_t i, size_t n) {
@@ -95,12 +105,12 @@ INLINE vec dither_to_f16(vec x, bits draw) {
 INLINE vec load_narrow_weights(const struct run *r, unsigned features, size_t i,
                                size_t n) {
   if (features & BF16_WEIGHTS) {
-    const vec seen = load_bf16(r->weights, i, n);
+    const vec seen = load_bf16(r->weights, features, i, n);
     if (features & NO_MASTER)
       return seen;
     /* The signed remainder is under half a unit of whatever the caller has
      * put there. Only at zero could it borrow from the sign. */
-    const ints remainder = (ints)load_bf16(r->master, i, n) >> 16;
+    const ints remainder = (ints)load_bf16(r->master, features, i, n) >> 16;
     return (vec)((bits)seen + (bits)(remainder & ~(ints)(seen == 0)));
   }
   const vec seen = load_f16(r->weights, i, n);
@@ -114,7 +124,7 @@ INLINE vec load_narrow_weights(const struct run *r, unsigned features, size_t i,
 INLINE void store_narrow_weights(const struct run *r, unsigned features,
                                  size_t i, size_t n, vec w, bits draw) {
   if (features & BF16_WEIGHTS && features & NO_MASTER) {
-    store_tops(r->weights, i, n, (bits)w + (draw >> 16));
+    store_tops(r->weights, i, n, dither(w, draw, false));
   } else if (features & BF16_WEIGHTS) {
     /* Ties go away from zero: to even would need a 17th bit of remainder. */
     store_tops(r->weights, i, n, (bits)w + 0x8000);
@@ -133,7 +143,7 @@ INLINE vec load_values(const char *array, unsigned features, size_t i,
                        size_t n) {
 #if REAL_BITS == 32
   if (features & BF16_GRADIENT)
-    return load_bf16(array, i, n);
+    return load_bf16(array, features, i, n);
   if (features & F16_GRADIENT)
     return load_f16(array, i, n);
 #endif
@@ -178,18 +188,34 @@ INLINE void store_weights(const struct run *r, unsigned features, size_t i,
 /* State in bytes is in bf16 too while it is worked on: see blocks.h. */
 INLINE vec load_state(const char *array, unsigned features, size_t i,
                       size_t n) {
-  return load_values(array, features & NARROW_STATE ? BF16_GRADIENT : 0, i, n);
+#if REAL_BITS == 32
+  if (features & NARROW_STATE)
+    return load_bf16(array, features, i, n);
+#endif
+  (void)features;
+  return load_real(array, i, n);
 }
 
 INLINE void store_state(char *array, unsigned features, size_t i, size_t n,
                         vec x, bits draw) {
 #if REAL_BITS == 32
   if (features & NARROW_STATE) {
-    store_tops(array, i, n,
-               (bits)x + (draw >> (features & BYTE_STATE ? 11 : 16)));
+    store_tops(array, i, n, dither(x, draw, features & BYTE_STATE));
     return;
   }
 #endif
   (void)features, (void)draw;
   store_real(array, i, n, x);
+}
+
+/* Rounds the even and the odd elements from `i`, and stores them as bf16. */
+INLINE void store_pair(char *array, size_t i, vec evens, vec odds,
+                       const bits draws[2], bool to_byte) {
+#if REAL_BITS == 32
+  store(array + 2 * i,
+        (vec)ZIP_TOPS(dither(evens, draws[0], to_byte),
+                      dither(odds, draws[1], to_byte)),
+        LANES);
+#endif
+  (void)array, (void)i, (void)evens, (void)odds, (void)draws, (void)to_byte;
 }

@@ -19,20 +19,27 @@ INLINE bool all_fit(const struct elements *e, size_t n) {
   return fit;
 }
 
-/* -0 + x is x, so the compiler drops the first addition. */
-#define EMPTY_TALLY splat((real)-0.0)
-
 /* A sum with an infinity or a NaN in it is one too. Narrow formats have finite
  * limits, and values that come near those overflow when squared. */
-INLINE vec tally(vec sum, const struct elements *e) {
-  const unsigned features = e->features;
-  const bool limited = features & (NARROW_WEIGHTS | NARROW_STATE);
-  const vec w = features & F16_WEIGHTS ? e->w * (real)0x1p49 : e->w;
-  FOR_EACH_ARRAY (a, features)
-    sum = limited ? ADD_SQUARE(sum, e->state[a]) : sum + e->state[a];
-  sum = limited ? ADD_SQUARE(sum, w) : sum + w;
-  return features & AVERAGE ? sum + e->average : sum;
+INLINE vec tally(vec sum, vec x, unsigned features) {
+  return features & (NARROW_WEIGHTS | NARROW_STATE) ? ADD_SQUARE(sum, x)
+                                                    : sum + x;
 }
 
-/* It can say no wrongly. */
-INLINE bool surely_fit(vec tally) { return ALL_FINITE(tally); }
+/* It can say no wrongly. The weights come last, as they are ready last. */
+INLINE bool surely_fit(const struct elements *e, size_t count) {
+  const unsigned features = e->features;
+  vec sum = splat((real)-0.0); /* so that the first addition is dropped */
+  UNROLL
+  for (size_t v = 0; v < count; v++)
+    FOR_EACH_ARRAY (a, features)
+      sum = tally(sum, e[v].state[a], features);
+  UNROLL
+  for (size_t v = 0; v < count; v++) {
+    const vec w = features & F16_WEIGHTS ? e[v].w * (real)0x1p49 : e[v].w;
+    sum = tally(sum, w, features);
+    if (features & AVERAGE)
+      sum += e[v].average;
+  }
+  return ALL_FINITE(sum);
+}

@@ -33,7 +33,7 @@ INLINE int always_used(const gradstep_array *arrays, size_t count) {
     const struct x k = *(const struct x *)pass->coefficients;                  \
     return sweep_fitted(pass, run, i, x##_rule, &k,                            \
                         always_used(x##_arrays, COUNT(x##_arrays)),            \
-                        COUNT(x##_arrays));                                    \
+                        COUNT(x##_arrays), IN_PAIRS);                          \
   }
 RULES(INSTANTIATE)
 

@@ -19,7 +19,9 @@ enum feature {
   L2_DECAY = 1 << 9,
   AVERAGE = 1 << 10,
   ZERO_GRADIENT = 1 << 11,
-  FIRST_ARRAY = 1 << 12, /* one bit for each array of state in use */
+  EVENS = 1 << 12, /* within a loop: a vector takes every other element */
+  ODDS = 1 << 13,
+  FIRST_ARRAY = 1 << 14, /* one bit for each array of state in use */
 
   NARROW_WEIGHTS = BF16_WEIGHTS | F16_WEIGHTS,
   NARROW_GRADIENT = BF16_GRADIENT | F16_GRADIENT,

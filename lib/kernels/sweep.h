@@ -1,8 +1,5 @@
-/* The one loop: load, scale, decay, the rule, average, guard, store, zero.
- *
- * It is forced inline, with the rule and some of the features as constants,
- * so each use compiles to a loop with only what it needs. Features that are
- * left to run time are branches that never change within a pass. */
+/* The step of one vector: load, scale, decay, the rule, average, guard, store,
+ * zero. */
 #pragma once
 
 #include "kernels/guard.h"
@@ -38,9 +35,8 @@ INLINE struct sweep sweep_of(const struct gradstep_pass *pass,
                         .average = (real)stages->average};
 }
 
-INLINE struct elements load_elements(const struct sweep *s, size_t i,
-                                     size_t n) {
-  const unsigned features = s->features;
+INLINE struct elements load_elements(const struct sweep *s, unsigned features,
+                                     size_t i, size_t n) {
   struct elements e = {.w = load_weights(&s->run, features, i, n),
                        .g = load_values(s->run.gradient, features, i, n),
                        .features = features};
@@ -60,8 +56,9 @@ INLINE struct elements load_elements(const struct sweep *s, size_t i,
 }
 
 /* What the `n` elements at `i` would become. */
-INLINE struct elements propose(const struct sweep *s, size_t i, size_t n) {
-  struct elements e = load_elements(s, i, n);
+INLINE struct elements propose(const struct sweep *s, unsigned features,
+                               size_t i, size_t n) {
+  struct elements e = load_elements(s, features, i, n);
   s->rule(s->coefficients, &e, i);
   if (s->features & AVERAGE)
     e.average = e.w + s->average * (load_real(s->run.average, i, n) - e.w);
@@ -81,66 +78,28 @@ INLINE void commit(const struct sweep *s, const struct elements *e, size_t i,
     zero_gradient(r, features, i, n);
 }
 
-INLINE bits draws_at(const struct sweep *s, size_t i) {
-  return (lane_numbers() + (word)i) * s->run.slope + s->run.offset;
+/* The even elements from `i` and the odd ones, with the draws of the former. */
+INLINE void commit_pair(const struct sweep *s, const struct elements e[2],
+                        size_t i, bits even_draws) {
+  const struct run *r = &s->run;
+  const bits draws[2] = {even_draws, even_draws + r->slope};
+  store_pair(r->weights, i, e[0].w, e[1].w, draws, false);
+  FOR_EACH_ARRAY (a, s->features)
+    store_pair(r->state[a], i, e[0].state[a], e[1].state[a], draws,
+               s->features & BYTE_STATE);
+}
+
+INLINE bits draws_at(const struct sweep *s, size_t i, word stride) {
+  return (lane_numbers() * stride + (word)i) * s->run.slope + s->run.offset;
 }
 
 /* Steps all `n` elements at `i`, or none of them. */
 INLINE bool try_elements(const struct sweep *s, size_t i, size_t n) {
-  const struct elements e = propose(s, i, n);
+  const struct elements e = propose(s, s->features, i, n);
   if (RARELY(!all_fit(&e, n)))
     return false;
-  commit(s, &e, i, n, draws_at(s, i));
+  commit(s, &e, i, n, draws_at(s, i, 1));
   return true;
-}
-
-/* Vectors that share one test of the guard. Conversions lengthen each one's
- * chain of instructions, which a wide batch hides if its registers allow. */
-enum { BATCH = 2, WIDE_BATCH = VEC_BYTES == 64 ? 4 : BATCH };
-
-/* Steps whole batches from `i` until one is in doubt. Returns where it got. */
-INLINE size_t sweep_batches_of(const struct sweep *s, size_t i, size_t batch,
-                               bool look_ahead) {
-  bits draws = draws_at(s, i);
-  for (size_t left = (s->run.count - i) / LANES / batch; left; left--) {
-    struct elements e[WIDE_BATCH];
-    vec sum = EMPTY_TALLY;
-    if (look_ahead)
-      prefetch(&s->run, s->features, i, batch * LANES, s->lead, AHEAD);
-    UNROLL
-    for (size_t v = 0; v < batch; v++) {
-      e[v] = propose(s, i + v * LANES, LANES);
-      sum = tally(sum, &e[v]);
-    }
-    if (RARELY(!surely_fit(sum)))
-      break;
-    UNROLL
-    for (size_t v = 0; v < batch; v++) {
-      commit(s, &e[v], i, LANES, draws);
-      i += LANES;
-      draws += LANES * s->run.slope;
-    }
-  }
-  return i;
-}
-
-INLINE size_t sweep_batches(const struct sweep *s, size_t i) {
-  return sweep_batches_of(s, i, BATCH,
-                          s->features & (FORMATS | AVERAGE) || s->lead.weights);
-}
-
-INLINE size_t sweep_widely(const struct sweep *s, size_t i) {
-  return sweep_batches_of(s, i, WIDE_BATCH, true);
-}
-
-/* Batches, and the tail too: tiny tensors are nothing else. */
-INLINE size_t sweep_to_end(const struct sweep *s, size_t i) {
-  /* Two loops, as these are short enough for one more branch to tell. */
-  i = s->lead.weights ? sweep_batches_of(s, i, BATCH, true)
-                      : sweep_batches_of(s, i, BATCH, false);
-  while (i < s->run.count && try_elements(s, i, MIN(LANES, s->run.count - i)))
-    i += LANES;
-  return i;
 }
 
 /* Steps up to a vector of elements of any kind, each that can be. One copy of
@@ -161,41 +120,4 @@ NOINLINE void step_carefully(struct gradstep_pass *pass, const struct run *run,
       i++;
     }
   }
-}
-
-/* Picks the leanest loop that covers the pass. The rule has `arrays` of state,
- * of which it always uses the first `always`. */
-INLINE size_t sweep_fitted(const struct gradstep_pass *pass,
-                           const struct run *run, size_t i, rule_fn *rule,
-                           const void *coefficients, int always, int arrays) {
-  const unsigned usual = (FIRST_ARRAY << always) - FIRST_ARRAY;
-  const unsigned all = (FIRST_ARRAY << arrays) - FIRST_ARRAY;
-  const unsigned one_more = (usual | FIRST_ARRAY << always) & all;
-  const unsigned stages = STAGES | (all & ~usual);
-  const unsigned scaled = usual | FACTORS;
-  const unsigned bf16 = scaled | BF16_WEIGHTS | BF16_GRADIENT;
-  const unsigned all_bf16 = bf16 | NO_MASTER | NARROW_STATE;
-  unsigned features = possible(pass->features);
-
-#define LOOP(loop, fixed, free)                                                \
-  if (possible(fixed) == (fixed) && (features & ~(free)) == (fixed)) {         \
-    const struct sweep s = sweep_of(pass, run, rule, coefficients,             \
-                                    (fixed) | (features & (free)));            \
-    return loop(&s, i);                                                        \
-  }
-  LOOP(sweep_to_end, usual, 0U)
-  LOOP(sweep_to_end, one_more, 0U)
-  features |= FACTORS; /* from here on, multiplying by 1 beats a branch */
-  LOOP(sweep_to_end, scaled, 0U)
-  LOOP(sweep_to_end, scaled | one_more, 0U)
-  LOOP(sweep_batches, scaled | AVERAGE | ZERO_GRADIENT, 0U)
-  LOOP(sweep_widely, bf16, 0U)
-  LOOP(sweep_widely, all_bf16, 0U)
-  LOOP(sweep_widely, all_bf16 | BYTE_STATE, 0U)
-  LOOP(sweep_batches, scaled, stages)
-  LOOP(sweep_batches, bf16, stages | NO_MASTER)
-  LOOP(sweep_batches, all_bf16, stages | BYTE_STATE)
-  LOOP(sweep_batches, scaled, stages | FORMATS | BYTE_STATE)
-#undef LOOP
-  return i;
 }

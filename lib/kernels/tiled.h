@@ -35,12 +35,13 @@ INLINE void fetch(const void *coefficients, struct elements *e, size_t i) {
 static size_t sweep_tile(const struct gradstep_pass *pass,
                          const struct run *run, size_t i) {
   const struct tile_view view = *(const struct tile_view *)pass->coefficients;
-  return sweep_fitted(pass, run, i, fetch, &view, 0, GRADSTEP_MAX_ARRAYS);
+  return sweep_fitted(pass, run, i, fetch, &view, 0, GRADSTEP_MAX_ARRAYS,
+                      IN_ORDER);
 }
 
 INLINE void fill_elements(const struct sweep *s, struct tile_view view,
                           size_t i, size_t n) {
-  const struct elements e = load_elements(s, i, n);
+  const struct elements e = load_elements(s, s->features, i, n);
   store(view.tile->weights + i, e.w, LANES);
   store(view.tile->gradient + i, e.g, LANES);
   FOR_EACH_ARRAY (a, s->features)

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "kernels/blocks.h"
-#include "kernels/sweep.h"
+#include "kernels/loops.h"
 
 /* Random draws get a new slope and offset at every multiple of this in the
  * tensor, and state in bytes is unpacked this much at a time. */

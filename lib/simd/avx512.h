@@ -52,6 +52,11 @@ INLINE halves to_tops(bits x) {
       _mm512_permutexvar_epi16((__m512i)odd_halves, (__m512i)x));
 }
 
+#define ZIP_TOPS(evens, odds)                                                  \
+  (bits) _mm512_permutex2var_epi16(                                            \
+      (__m512i)(evens), (__m512i)(0x00210001 + lane_numbers() * 0x00020002),   \
+      (__m512i)(odds))
+
 INLINE vec from_f16(halves h) { return _mm512_cvtph_ps((__m256i)h); }
 
 INLINE halves to_f16(vec x) {

@@ -24,9 +24,12 @@
 #define ADD_SQUARE(sum, x) ((sum) + (x) * (x))
 #endif
 
-/* A tier may have one instruction for this. */
+/* A tier may have one instruction for each of these. */
 #ifndef ALL_FINITE
 #define ALL_FINITE(x) all_within(vec_abs(x), splat(REAL_MAX))
+#endif
+#ifndef ZIP_TOPS
+#define ZIP_TOPS(evens, odds) ((evens) >> 16 | ((odds)&0xffff0000))
 #endif
 
 INLINE vec load(const void *from, size_t lanes) {
