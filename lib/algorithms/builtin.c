@@ -68,10 +68,9 @@ NOINLINE gradstep_status step_alone(const gradstep_config *config,
   pass.stages = decay_stages(s[LR], s[WEIGHT_DECAY], s[DECOUPLED], s[MAXIMIZE]);
   pass.stretch = (struct stretch){.storage = &storage,
                                   .gradient = (void *)span->gradient,
-                                  .end = span->count};
+                                  .end = span->count,
+                                  .model_size = span->count};
   pass.features = pass.stages.features | arrays * FIRST_ARRAY;
-  pass.stretch.lead =
-      straight_lead(pass.features, type_size(span->type), span->count);
   gradstep_kernels(span->type)->step(&pass, rule_of(config->algorithm));
   fp_leave(callers);
 

@@ -6,12 +6,14 @@
 #include "kernels/tiled.h"
 #include "rules/all.h"
 
-INLINE int always_used(const gradstep_array *arrays, size_t count) {
-  int always = 0;
+INLINE struct traits traits_of(const gradstep_array *arrays, size_t count) {
+  struct traits traits = {.arrays = (int)count, .order = IN_PAIRS};
   UNROLL
-  for (size_t a = 0; a < count; a++)
-    always += !arrays[a].needs;
-  return always;
+  for (size_t a = 0; a < count; a++) {
+    traits.always += !arrays[a].needs;
+    traits.divides |= (arrays[a].flags & GRADSTEP_MAGNITUDE) != 0;
+  }
+  return traits;
 }
 
 /* Binds a rule's own types to the sweep's. */
@@ -32,8 +34,7 @@ INLINE int always_used(const gradstep_array *arrays, size_t count) {
                           const struct run *run, size_t i) {                   \
     const struct x k = *(const struct x *)pass->coefficients;                  \
     return sweep_fitted(pass, run, i, x##_rule, &k,                            \
-                        always_used(x##_arrays, COUNT(x##_arrays)),            \
-                        COUNT(x##_arrays), IN_PAIRS);                          \
+                        traits_of(x##_arrays, COUNT(x##_arrays)));             \
   }
 RULES(INSTANTIATE)
 

@@ -21,7 +21,8 @@ enum feature {
   ZERO_GRADIENT = 1 << 11,
   EVENS = 1 << 12, /* within a loop: a vector takes every other element */
   ODDS = 1 << 13,
-  FIRST_ARRAY = 1 << 14, /* one bit for each array of state in use */
+  STAGGERED = 1 << 14,   /* within a loop: it does the last division itself */
+  FIRST_ARRAY = 1 << 15, /* one bit for each array of state in use */
 
   NARROW_WEIGHTS = BF16_WEIGHTS | F16_WEIGHTS,
   NARROW_GRADIENT = BF16_GRADIENT | F16_GRADIENT,
@@ -81,32 +82,15 @@ struct lead {
   ptrdiff_t weights, gradient;
 };
 
-/* The lead for a step over `elements` in all, computed in `size` bytes each.
- * Prefetching slows a short loop over arrays that stay in the last cache, but
- * a long loop needs it even there. */
-static inline struct lead straight_lead(unsigned features, size_t size,
-                                        size_t elements) {
-  /* A fair share of a usual L3, or all of it for the shortest loop. */
-  const size_t cached_bytes = features & ARRAYS ? 12 << 20 : 32 << 20;
-  size_t arrays = 2;
-  FOR_EACH_ARRAY (a, features)
-    arrays++;
-  if (!(features & (FORMATS | AVERAGE)) &&
-      elements * arrays * size <= cached_bytes)
-    return (struct lead){0};
-  return (struct lead){
-      (ptrdiff_t)(AHEAD * (features & NARROW_WEIGHTS ? 2 : size)),
-      (ptrdiff_t)(AHEAD * (features & NARROW_GRADIENT ? 2 : size))};
-}
-
 struct stretch {
   const struct storage *storage;
   void *gradient;
   size_t begin, end;  /* elements; with `rows`, places in that list */
   const size_t *rows; /* ascending; the gradient holds just these */
   size_t width;
-  uint64_t key; /* of the random draws: the seed and the tensor's name */
-  struct lead lead;
+  uint64_t key;      /* of the random draws: the seed and the tensor's name */
+  struct lead lead;  /* to the next tensor, where that is worth following */
+  size_t model_size; /* elements in the whole step; 0 with `rows` */
 };
 
 /* One begun pass serves any stretches of one type with its config and step. */

@@ -13,7 +13,6 @@ struct sweep {
   rule_fn *rule;
   const void *coefficients;
   struct run run;
-  struct lead lead;
   unsigned features;
   real scale, second_scale, clamp, l2, keep, average;
 };
@@ -25,7 +24,6 @@ INLINE struct sweep sweep_of(const struct gradstep_pass *pass,
   return (struct sweep){.rule = rule,
                         .coefficients = coefficients,
                         .run = *run,
-                        .lead = pass->stretch.lead,
                         .features = possible(features),
                         .scale = (real)stages->scale,
                         .second_scale = (real)stages->second_scale,

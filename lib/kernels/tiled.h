@@ -35,8 +35,9 @@ INLINE void fetch(const void *coefficients, struct elements *e, size_t i) {
 static size_t sweep_tile(const struct gradstep_pass *pass,
                          const struct run *run, size_t i) {
   const struct tile_view view = *(const struct tile_view *)pass->coefficients;
-  return sweep_fitted(pass, run, i, fetch, &view, 0, GRADSTEP_MAX_ARRAYS,
-                      IN_ORDER);
+  return sweep_fitted(
+      pass, run, i, fetch, &view,
+      (struct traits){.arrays = GRADSTEP_MAX_ARRAYS, .order = IN_ORDER});
 }
 
 INLINE void fill_elements(const struct sweep *s, struct tile_view view,

@@ -98,9 +98,7 @@ static void update(struct step *step, struct cut from, struct cut to) {
       pass.stretch.end = gradstep_row_at_cut(t, s.end);
     } else {
       pass.stretch.lead = lead_to_next(opt, t, from, to);
-      if (!pass.stretch.lead.weights)
-        pass.stretch.lead =
-            straight_lead(pass.features, type_size(span.type), model_size);
+      pass.stretch.model_size = model_size;
       pass.features |= step->zero_in_pass ? ZERO_GRADIENT : 0;
     }
 

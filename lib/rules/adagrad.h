@@ -36,5 +36,5 @@ static inline struct adagrad adagrad_prepare(const double *s, uint64_t t) {
 
 INLINE void adagrad_update(struct adagrad k, struct elements *e) {
   const vec sum = e->state[ADAGRAD_SUM] += e->g * e->g;
-  e->w -= k.rate * e->g / root(k.root, sum);
+  descend(e, k.rate * e->g, root(k.root, sum));
 }

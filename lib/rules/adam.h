@@ -63,5 +63,5 @@ INLINE void adam_update(struct adam k, struct elements *e) {
   vec v = mean_square(k.v, &e->state[ADAM_V], e->g);
   if (in_use(e, ADAM_MAX_V))
     v = e->state[ADAM_MAX_V] = vec_max(e->state[ADAM_MAX_V], v);
-  e->w -= k.rate * m / root(k.root, v);
+  descend(e, k.rate * m, root(k.root, v));
 }

@@ -31,5 +31,5 @@ static inline struct adamax adamax_prepare(const double *s, uint64_t t) {
 INLINE void adamax_update(struct adamax k, struct elements *e) {
   vec *u = &e->state[ADAMAX_U];
   *u = vec_max(k.beta2 * *u, vec_abs(e->g) + k.eps);
-  e->w -= k.rate * mean(k.m, &e->state[ADAMAX_M], e->g) / *u;
+  descend(e, k.rate * mean(k.m, &e->state[ADAMAX_M], e->g), *u);
 }

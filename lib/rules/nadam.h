@@ -50,5 +50,5 @@ static inline struct nadam nadam_prepare(const double *s, uint64_t t) {
 INLINE void nadam_update(struct nadam k, struct elements *e) {
   const vec m = mean(k.m, &e->state[ADAM_M], e->g);
   const vec v = mean_square(k.v, &e->state[ADAM_V], e->g);
-  e->w -= (k.along_g * e->g + k.along_m * m) / (vec_sqrt(v) + k.eps);
+  descend(e, k.along_g * e->g + k.along_m * m, vec_sqrt(v) + k.eps);
 }

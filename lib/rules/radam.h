@@ -37,5 +37,5 @@ static inline struct radam radam_prepare(const double *s, uint64_t t) {
 INLINE void radam_update(struct radam k, struct elements *e) {
   const vec m = mean(k.m, &e->state[ADAM_M], e->g);
   const vec v = mean_square(k.v, &e->state[ADAM_V], e->g);
-  e->w -= k.rate * m / (k.root_share * vec_sqrt(v) + k.eps);
+  descend(e, k.rate * m, k.root_share * vec_sqrt(v) + k.eps);
 }

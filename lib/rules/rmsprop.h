@@ -51,11 +51,12 @@ INLINE void rmsprop_update(struct rmsprop k, struct elements *e) {
     const vec m = mean(k.average, &e->state[RMSPROP_MEAN], e->g);
     v = vec_max(splat(0), v - m * m); /* it can round below zero */
   }
-  vec move = k.lr_in * e->g / root(k.root, v);
+  const vec pull = k.lr_in * e->g, size = root(k.root, v);
   if (in_use(e, RMSPROP_BUFFER)) {
     vec *b = &e->state[RMSPROP_BUFFER];
-    *b = k.mu * *b + move;
-    move = k.lr_out * *b;
+    *b = k.mu * *b + pull / size;
+    e->w -= k.lr_out * *b;
+  } else {
+    descend(e, pull, size);
   }
-  e->w -= move;
 }

@@ -21,7 +21,21 @@ struct elements {
   vec state[GRADSTEP_MAX_ARRAYS];
   vec average; /* the sweep's own */
   unsigned features;
+  bool descending; /* `w` has yet to lose this quotient */
+  vec dividend, divisor;
 };
+
+/* w -= dividend / divisor, as a rule's last act. A staggered loop puts it off
+ * until it has started the next roots. */
+INLINE void descend(struct elements *e, vec dividend, vec divisor) {
+  if (e->features & STAGGERED) {
+    e->descending = true;
+    e->dividend = dividend;
+    e->divisor = PINNED(divisor);
+  } else {
+    e->w -= dividend / divisor;
+  }
+}
 
 INLINE bool in_use(const struct elements *e, int array) {
   return e->features & FIRST_ARRAY << array;

@@ -26,6 +26,12 @@ INLINE bool all_within(vec x, vec limit) {
 #define ALL_FINITE(x)                                                          \
   (!BY_REAL(_mm512_fpclass_ps_mask, _mm512_fpclass_pd_mask)(x, 0x99))
 
+INLINE vec pinned(vec x) {
+  __asm__ volatile("" : "+v"(x));
+  return x;
+}
+#define PINNED pinned
+
 INLINE __mmask32 first_pairs(size_t size) {
   return (__mmask32)((UINT64_C(1) << size / 2) - 1);
 }

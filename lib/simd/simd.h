@@ -32,6 +32,11 @@
 #define ZIP_TOPS(evens, odds) ((evens) >> 16 | ((odds)&0xffff0000))
 #endif
 
+/* x, which a tier may keep the compiler from computing later than it stands. */
+#ifndef PINNED
+#define PINNED(x) (x)
+#endif
+
 INLINE vec load(const void *from, size_t lanes) {
   if (lanes < LANES)
     return (vec)load_first(from, lanes * sizeof(real));
