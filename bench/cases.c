@@ -68,6 +68,17 @@ static void grid(visitor *visit) {
             .job = {rule, type, &shapes[i], 0}});
 }
 
+/* The same cells from 1 Mi beside their limits alone, so that rounds are short
+ * and many can be run. */
+static void limits(visitor *visit) {
+  const struct shape shapes[] = {medium, resnet18, large};
+  for (enum rule rule = SGD; rule <= ADAMW; rule++)
+    for (gradstep_type type = F32; type <= GRADSTEP_F64; type++)
+      for (size_t i = 0; i < COUNT_OF(shapes); i++)
+        visit(&(struct bench_case){"limits", "", "gradstep floor divider",
+                                   .job = {rule, type, &shapes[i], 0}});
+}
+
 static void whole_steps(visitor *visit) {
   const char *field = "gradstep serial floor divider" PEERS;
   const char *beside_f32 = "gradstep serial floor divider twin";
@@ -156,6 +167,7 @@ static const struct bench_case others[] = {
 
 void each_case(visitor *visit) {
   grid(visit);
+  limits(visit);
   whole_steps(visit);
   untuned(visit);
   builds(visit);

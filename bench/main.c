@@ -13,7 +13,8 @@ static const char usage[] =
     "usage: bench [OPTION]... [WORD]...\n"
     "Runs the cases whose names have every WORD, as in: bench adam f32 16Ki\n"
     "The section is 'grid' unless a WORD names another.\n"
-    "Each time is also given as a multiple of the case's first.\n\n"
+    "Each time is also given as a multiple of the case's first, round by "
+    "round.\n\n"
     "  -l, --list        list the names of all cases\n"
     "  -t, --threads N   threads for every contestant (1)\n"
     "  -r, --rounds N    samples of each (11, and down to 3 for slow steps)\n"
@@ -96,16 +97,16 @@ static void report(const char *section, const char *name,
   double best = per_weight(entry, entry->best);
   printf("  %-9s %-8s %8.3f ns/weight +-%3.0f%% %6.2fx   best %8.3f %6.2fx\n",
          contestant->name, contestant->way, median,
-         50 * (entry->high - entry->low) / entry->median,
-         median / per_weight(first, first->median), best,
+         50 * (entry->high - entry->low) / entry->median, entry->relative, best,
          best / per_weight(first, first->best));
   if (options.csv)
     fprintf(options.csv,
-            "%s,%s,%zu,%s %s,%s,%s,%zu,%zu,%g,%g,%g,%zu,%.2g,%.0f\n", section,
-            name, options.threads, COMPILER, gradstep_isa(), contestant->name,
-            contestant->way, work->updated, workload_traffic(work),
-            1e9 * entry->median, 1e9 * entry->low, 1e9 * entry->high,
-            entry->samples, entry->error, entry->resident);
+            "%s,%s,%zu,%s %s,%s,%s,%zu,%zu,%g,%g,%g,%g,%zu,%.2g,%.0f\n",
+            section, name, options.threads, COMPILER, gradstep_isa(),
+            contestant->name, contestant->way, work->updated,
+            workload_traffic(work), 1e9 * entry->median, 1e9 * entry->low,
+            1e9 * entry->high, entry->relative, entry->samples, entry->error,
+            entry->resident);
 }
 
 static void run_case(const struct bench_case *c, const char *name) {
@@ -180,7 +181,7 @@ static void open_csv(const char *path) {
     fail("%s: %s", path, strerror(errno));
   if (ftell(options.csv) == 0)
     fputs("section,case,threads,build,contestant,way,weights,bytes_per_weight,"
-          "median_ns,low_ns,high_ns,samples,error,resident_bytes\n",
+          "median_ns,low_ns,high_ns,relative,samples,error,resident_bytes\n",
           options.csv);
 }
 

@@ -167,11 +167,23 @@ static int ascending(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-static double quantile(const struct entry *entry, double fraction) {
-  double place = fraction * (double)(entry->samples - 1);
-  double below = entry->times[(size_t)place];
-  double above = entry->times[(size_t)ceil(place)];
+static double quantile(double *values, size_t count, double fraction) {
+  qsort(values, count, sizeof *values, ascending);
+  double place = fraction * (double)(count - 1);
+  double below = values[(size_t)place];
+  double above = values[(size_t)ceil(place)];
   return below + (above - below) * (place - floor(place));
+}
+
+/* A shared machine's speed drifts, but little within a round. */
+static void compare(struct entry *entry, const struct entry *first) {
+  double ratios[MAX_ROUNDS];
+  size_t count =
+      entry->samples < first->samples ? entry->samples : first->samples;
+  for (size_t i = 0; i < count; i++)
+    ratios[i] = entry->times[i] / first->times[i];
+  entry->relative = quantile(ratios, count, 0.5) *
+                    (double)first->work->updated / (double)entry->work->updated;
 }
 
 static void finish(struct entry *entry) {
@@ -179,11 +191,10 @@ static void finish(struct entry *entry) {
     entry->contestant->stop(entry->self);
   if (!entry->samples)
     return;
-  qsort(entry->times, entry->samples, sizeof *entry->times, ascending);
-  entry->best = entry->times[0];
-  entry->low = quantile(entry, 0.25);
-  entry->median = quantile(entry, 0.5);
-  entry->high = quantile(entry, 0.75);
+  entry->best = quantile(entry->times, entry->samples, 0);
+  entry->low = quantile(entry->times, entry->samples, 0.25);
+  entry->median = quantile(entry->times, entry->samples, 0.5);
+  entry->high = quantile(entry->times, entry->samples, 0.75);
 }
 
 void race(struct entry *entries, size_t count, size_t rounds) {
@@ -200,6 +211,11 @@ void race(struct entry *entries, size_t count, size_t rounds) {
     for (struct entry *entry = entries; entry < end; entry++)
       if (entry->steps && (round < least || entry->spent < entry_seconds))
         sample(entry);
+  for (struct entry *entry = entries, *first = NULL; entry < end; entry++)
+    if (entry->samples) {
+      first = first ? first : entry;
+      compare(entry, first);
+    }
   for (struct entry *entry = entries; entry < end; entry++)
     finish(entry);
 }

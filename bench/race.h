@@ -12,6 +12,7 @@ struct entry {
   /* The results. Times are seconds for one step. */
   size_t samples; /* 0: it sat out, or another way was far faster */
   double best, low, median, high; /* `low` and `high` are the quartiles */
+  double relative; /* for each weight, over the first entry's in each round */
   double error;    /* against the first entry, relative to what it changed */
   double resident; /* bytes of memory that it took to start and step */
   /* The race's own. */

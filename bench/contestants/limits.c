@@ -19,10 +19,11 @@
 typedef long vector
     __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 
-enum { LINE = 64, AHEAD = 256 /* bytes */, ROWS_AHEAD = 8 };
+enum { LINE = 64, ROWS_AHEAD = 8 };
 
-/* Which of these is fastest depends on the machine and the size. */
-enum way { PLAIN, PREFETCH };
+/* How many bytes ahead to prefetch. Which is fastest depends on the machine and
+ * the size. */
+enum way { PLAIN = 0, NEAR = 256, FAR = 4096 };
 
 struct limit {
   struct workload *work;
@@ -41,8 +42,8 @@ INLINE void touch(char *array, size_t width, size_t index, size_t count,
   UNROLL
   for (size_t at = 0; at < count * width; at += sizeof(vector)) {
     volatile vector *place = (volatile vector *)(start + at);
-    if (way == PREFETCH && at % LINE == 0)
-      __builtin_prefetch(start + at + AHEAD);
+    if (way != PLAIN && at % LINE == 0)
+      __builtin_prefetch(start + at + way);
     vector value = *place;
     if (access != READ)
       *place = access == CLEAR ? (vector){0} : value;
@@ -92,8 +93,10 @@ INLINE void sweep(const struct workload *work, size_t first, size_t count,
       const void *self, size_t first, size_t count) {                          \
     const struct limit *limit = self;                                          \
     const struct layout layout = {weight, extra, state, states, gradient};     \
-    if (limit->way == PREFETCH)                                                \
-      sweep(limit->work, first, count, layout, PREFETCH);                      \
+    if (limit->way == NEAR)                                                    \
+      sweep(limit->work, first, count, layout, NEAR);                          \
+    else if (limit->way == FAR)                                                \
+      sweep(limit->work, first, count, layout, FAR);                           \
     else                                                                       \
       sweep(limit->work, first, count, layout, PLAIN);                         \
   }
@@ -143,7 +146,7 @@ static void touch_rows(const struct limit *limit) {
     touch(work->arrays[GRADIENT].data, sizeof(float), i * SPARSE_WIDTH,
           SPARSE_WIDTH, READ, PLAIN);
     for (size_t k = 0; k < COUNT_OF(roles); k++) {
-      if (limit->way == PREFETCH)
+      if (limit->way != PLAIN)
         for (size_t at = 0; at < SPARSE_WIDTH; at += LINE / sizeof(float))
           __builtin_prefetch(element(work, roles[k], later + at));
       touch(work->arrays[roles[k]].data, sizeof(float), row, SPARSE_WIDTH,
@@ -211,6 +214,7 @@ static void run_divider(void *self, size_t steps) {
 
 const struct contestant limit_contestants[] = {
     {"floor", "plain", start_floor, run_floor, NULL, free, PLAIN, false},
-    {"floor", "prefetch", start_floor, run_floor, NULL, free, PREFETCH, false},
+    {"floor", "near", start_floor, run_floor, NULL, free, NEAR, false},
+    {"floor", "far", start_floor, run_floor, NULL, free, FAR, false},
     {"divider", "", start_divider, run_divider, NULL, free, PLAIN, false},
     {0}};

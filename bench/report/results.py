@@ -13,6 +13,7 @@ class Timing:
 
     median: float
     spread: float  # half the distance between the quartiles, over the median
+    relative: float  # the median of each round's time for a weight over gradstep's
     weights: int
     bytes_per_weight: int
     error: float
@@ -46,14 +47,12 @@ class Cell:
 
     def fastest(self, *contestants: str) -> str | None:
         ran = [name for name in contestants if name in self.timings]
-        return min(ran, key=lambda name: self.timings[name].per_weight, default=None)
+        return min(ran, key=lambda name: self.timings[name].relative, default=None)
 
     def speedup(self, *contestants: str) -> float | None:
         """Return gradstep's speed over that of the fastest of these."""
         rival = self.fastest(*contestants)
-        if not rival:
-            return None
-        return self.timings[rival].per_weight / self.timings["gradstep"].per_weight
+        return self.timings[rival].relative if rival else None
 
     def cost(self, *limits: str) -> float | None:
         """Return gradstep's time over that of the slowest of these."""
@@ -67,12 +66,13 @@ def read(folder: Path) -> list[Cell]:
         for row in csv.DictReader(path.read_text().splitlines()):
             key = row["section"], row["case"], int(row["threads"]), row["build"]
             timings = cells.setdefault(key, Cell(*key)).timings
-            median = float(row["median_ns"])
+            median, relative = float(row["median_ns"]), float(row["relative"])
             other_way = timings.get(row["contestant"])
-            if not other_way or median < other_way.median:
+            if not other_way or relative < other_way.relative:
                 timings[row["contestant"]] = Timing(
                     median,
                     (float(row["high_ns"]) - float(row["low_ns"])) / (2 * median),
+                    relative,
                     int(row["weights"]),
                     int(row["bytes_per_weight"]),
                     float(row["error"]),

@@ -50,11 +50,8 @@ def time_over(*limits: str) -> Measure:
 
 
 def time_for_each_byte_over_twin(cell: Cell) -> float:
-    ours, twin = (
-        timing.per_weight / timing.bytes_per_weight
-        for timing in (cell.timings["gradstep"], cell.timings["twin"])
-    )
-    return ours / twin
+    ours, twin = cell.timings["gradstep"], cell.timings["twin"]
+    return twin.bytes_per_weight / ours.bytes_per_weight / twin.relative
 
 
 def time_over_default_build(builds: list[Cell]) -> Measure:
@@ -110,7 +107,7 @@ def targets(cells: list[Cell]) -> list[Target]:
         ),
         Target(
             "Plain steps from 1 Mi: time over the floor or the divider",
-            among("grid 1Mi", "grid resnet18", "grid 64Mi", threads=1),
+            among("limits"),
             time_over("floor", "divider"),
             most=1.15,
         ),
