@@ -114,10 +114,7 @@ INLINE struct loop prefetching(struct loop loop, const struct stretch *stretch,
                                unsigned features, bool divides) {
   const size_t states = (size_t)__builtin_popcount(features & ARRAYS);
   const bool is_long = features & (FORMATS | AVERAGE);
-  const size_t mib = is_long                  ? 0
-                     : !states                ? 32
-                     : states == 1 && divides ? 4
-                                              : 12;
+  const size_t mib = is_long ? 0 : states == 1 && divides ? 4 : 12;
   loop.lead = stretch->lead;
   if (!loop.lead.weights &&
       stretch->model_size > (mib << 20) / (2 + states) / sizeof(real))
