@@ -1,10 +1,17 @@
 project('gradstep', 'c',
   version: '1.0.0',
-  meson_version: '>=1.0.0',
-  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2',
-    'default_library=both', 'pkgconfig.relocatable=true'])
+  meson_version: '>=1.13.0',
+  default_options: ['c_std=c23', 'cpp_std=c++23', 'buildtype=release',
+    'warning_level=2', 'default_library=both', 'pkgconfig.relocatable=true'])
 
+# Cross compilers are packaged later than native ones.
+oldest = {'gcc': meson.is_cross_build() ? 15 : 16, 'clang': 22}
 cc = meson.get_compiler('c')
+if cc.version().version_compare('<@0@'.format(oldest.get(cc.get_id(), 0)))
+  error('gradstep needs', cc.get_id(), oldest[cc.get_id()], 'or later, not',
+    cc.version())
+endif
+
 m_dep = cc.find_library('m', required: false)
 threads_dep = dependency('threads')
 public_include = include_directories('include')

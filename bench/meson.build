@@ -5,7 +5,7 @@ native = ['-march=native'] + cc.get_supported_arguments(
   '-mprefer-vector-width=512')
 
 # -Ofast is given to the compiler only. The linker would add code that changes
-# the floating-point mode of the whole process. The gnu11 dialect, unlike c11,
+# the floating-point mode of the whole process. The gnu23 dialect, unlike c23,
 # lets GCC fuse multiplications and additions, as it does by default.
 bench_parts = []
 foreach level, flags : {'o2': ['-O2'], 'ofast': ['-Ofast', native]}
@@ -13,7 +13,7 @@ foreach level, flags : {'o2': ['-O2'], 'ofast': ['-Ofast', native]}
     loop = f'textbook_@level@_@real@'
     bench_parts += static_library(loop, 'contestants/textbook.c',
       c_args: [flags, '-DREAL=' + real, '-DLOOP=' + loop],
-      override_options: ['c_std=gnu11'],
+      override_options: ['c_std=gnu23'],
       include_directories: bench_include)
   endforeach
 endforeach
@@ -26,7 +26,6 @@ executable('bench', 'main.c', 'cases.c', 'race.c', 'workload.c',
   'contestants/chores.c', 'contestants/loops.c', 'contestants/ours.c',
   'contestants/wrapper.cpp',
   c_args: '-D_GNU_SOURCE',
-  override_options: ['cpp_std=c++17'],
   include_directories: bench_include,
   link_with: bench_parts,
   dependencies: [gradstep_dep, m_dep, dependency('openmp'), dependency('dl')],

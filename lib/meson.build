@@ -4,7 +4,7 @@ lib_args = ['-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-ffp-contract=off',
   '-fno-math-errno', '-fno-strict-aliasing']
 lib_include = [public_include, include_directories('.')]
 # A parent project's options reach a subproject, and kernels at -O0 are useless.
-lib_options = ['c_std=c11']
+lib_options = ['c_std=c23']
 kernel_options = lib_options + (meson.is_subproject() ? ['optimization=3'] : [])
 on_windows = host_machine.system() == 'windows'
 

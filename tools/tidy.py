@@ -54,7 +54,7 @@ def cover(ways: list[Compilation]) -> list[Compilation]:
 def passes(job: Compilation) -> bool:
     flags = [*job.flags, "-Wno-unknown-warning-option", "-fno-caret-diagnostics"]
     done = subprocess.run(
-        ["clang-tidy", "--quiet", str(job.source), "--", *flags],
+        ["clang-tidy-22", "--quiet", str(job.source), "--", *flags],
         cwd=job.folder,
         capture_output=True,
         text=True,
@@ -80,7 +80,7 @@ def main() -> int:
         if source in ways:
             jobs += cover(ways[source])
         elif source.suffix in (".c", ".cpp") and source.parent != PEERS:
-            standard = "-std=c11" if source.suffix == ".c" else "-std=c++17"
+            standard = "-std=c23" if source.suffix == ".c" else "-std=c++23"
             jobs.append(Compilation(source, TOP, [standard, "-Iinclude"]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failures = list(pool.map(passes, jobs)).count(False)

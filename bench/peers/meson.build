@@ -1,7 +1,8 @@
 # The other libraries, as modules for `bench --peer`. This is a project of its
 # own, since only it needs their environment. tools/bench sets both up.
 project('gradstep-peers', 'cpp',
-  default_options: ['cpp_std=gnu++20', 'buildtype=release', 'warning_level=2'])
+  meson_version: '>=1.13.0',
+  default_options: ['cpp_std=gnu++23', 'buildtype=release', 'warning_level=2'])
 
 cxx = meson.get_compiler('cpp')
 prefix = get_option('environment')
@@ -13,8 +14,7 @@ print(s.get_path("include"), s.get_path("purelib"),
 harness = include_directories('..', '../../include')
 
 python_dep = declare_dependency(
-  # Python doesn't see that clang-tidy 14 has GCC's atomics.
-  compile_args: ['-isystem' + python[0], '-D_Py_USE_GCC_BUILTIN_ATOMICS=1'],
+  compile_args: '-isystem' + python[0],
   link_args: ['-L' + prefix / 'lib', '-lpython' + python[2]])
 torch_dep = declare_dependency(
   compile_args: ['-isystem' + prefix / 'include',

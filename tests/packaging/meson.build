@@ -4,9 +4,7 @@ test('short-vtable',
 
 if add_languages('cpp', required: false, native: false)
   test('wrapper',
-    executable('wrapper', 'wrapper.cpp',
-      dependencies: testing_dep,
-      override_options: ['cpp_std=c++17']),
+    executable('wrapper', 'wrapper.cpp', dependencies: testing_dep),
     suite: 'cpp')
 else
   subdir_done()

@@ -12,9 +12,11 @@ TRAINER = SOURCE / "tests" / "packaging" / "trainer"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 FLAGS = ["--cflags", "--libs", "gradstep"]
 COMPILERS = {
-    ".c": [*shlex.split(os.environ.get("CC", "cc")), "-std=c99"],
-    ".cpp": [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++17"],
+    ".c": [*shlex.split(os.environ.get("CC", "cc")), "-std=c23"],
+    ".cpp": [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++23"],
 }
+# The headers are compiled in their callers' dialects, back to these.
+OLDEST = {".c": "-std=c99", ".cpp": "-std=c++17"}
 
 
 class CommandError(AssertionError):
@@ -79,7 +81,8 @@ class OutsideTest(unittest.TestCase):
             flags = ["-static", *prefix.pkg_config(*FLAGS, "--static")]
         else:
             flags = prefix.pkg_config(*FLAGS)
-        run(*COMPILERS[source.suffix], *STRICT, source, "-o", program, *flags)
+        compiler = [*COMPILERS[source.suffix], OLDEST[source.suffix], *STRICT]
+        run(*compiler, source, "-o", program, *flags)
         self.assert_shared(program, not static)
         self.assert_trained(prefix.run(program))
 

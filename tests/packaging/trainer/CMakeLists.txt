@@ -1,6 +1,7 @@
-cmake_minimum_required(VERSION 3.19)
+cmake_minimum_required(VERSION 4.4)
 project(trainer C CXX)
-set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
 
 set(WANTED 1.0 CACHE STRING "The version of gradstep to ask for")
 find_package(gradstep ${WANTED} REQUIRED)
