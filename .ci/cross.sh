@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Toolchains for other platforms, from Debian's packages. What Debian doesn't
-# package for this machine is fetched or built under $cross, with no change to
-# the system: musl for both processors, and Check for every target.
+# Toolchains for other platforms. What Debian doesn't package for this machine
+# is fetched or built under $cross, with no change to the system: GCC for
+# aarch64 and Windows, musl for both processors, and Check for every target.
 
 cross=$PWD/build-ci/cross
 
@@ -24,6 +24,15 @@ own_apt() (
   fi
   quietly "${apt[@]}" "$@"
 )
+
+# cross_gcc PLATFORM: installs conda-forge's GCC in $cross/PLATFORM. Debian 12's
+# cross compilers are too old for C23.
+cross_gcc() {
+  [ ! -f "$cross/$1/installed" ] || return 0
+  quietly micromamba create -y -p "$cross/$1" --override-channels \
+    -c conda-forge "gxx_impl_$1>=15"
+  touch "$cross/$1/installed"
+}
 
 # musl_root PROCESSOR FOLDER: unpacks musl there, with gcc's specs to match.
 musl_root() {
@@ -65,25 +74,40 @@ meson_list() {
 write_cross_file() {
   local processor libc compiler
   IFS=- read -r processor libc compiler <<<"$1"
-  local system=linux tools=$processor-linux-gnu root=$cross/$processor-$libc
-  local gcc=("$tools-gcc") clang=() cpp=() link=() runner=()
+  local system=linux root=$cross/$processor-$libc
+  local tools= # what the names of GCC and its binutils start with
+  local clang=() cpp=() link=() runner=()
   mkdir -p "$root"
 
-  if [ "$processor" = aarch64 ]; then
-    need_packages gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user
-    runner=(qemu-aarch64 -L "/usr/$tools")
+  if [ "$libc" = mingw ]; then
+    cross_gcc win-64
+    tools=$cross/win-64/bin/x86_64-w64-mingw32-
+  elif [ "$processor" = aarch64 ]; then
+    cross_gcc linux-aarch64
+    tools=$cross/linux-aarch64/bin/aarch64-conda-linux-gnu-
   fi
+  local gcc=("${tools}gcc") host sysroot libgcc
+  host=$("${gcc[@]}" -dumpmachine)
+  sysroot=$("${gcc[@]}" -print-sysroot)
+  libgcc=$(dirname "$("${gcc[@]}" -print-libgcc-file-name)")
+  if [ "$processor" = aarch64 ]; then
+    need_packages qemu-user
+    runner=(qemu-aarch64 -L "$sysroot")
+  fi
+
   case $libc in
   glibc)
-    clang=(clang "--target=$tools")
-    cpp=("$tools-g++")
+    clang=(clang-22 "--target=$host" "--sysroot=$sysroot"
+      "--gcc-install-dir=$libgcc")
+    cpp=("${tools}g++")
+    link=("-Wl,-rpath,$libgcc")
+    [ "$compiler" = gcc ] || link+=(-fuse-ld=lld)
     ;;
   musl)
-    local triple=$processor-linux-musl libgcc
+    local triple=$processor-linux-musl
     musl_root "$processor" "$root"
-    libgcc=$(dirname "$("$tools-gcc" -print-libgcc-file-name)")
     gcc+=("-specs=$root/gcc.specs")
-    clang=(clang "--target=$triple" "--sysroot=$root"
+    clang=(clang-22 "--target=$triple" "--sysroot=$root"
       "-isystem$root/usr/include/$triple")
     if [ "$processor" = aarch64 ]; then # libgcc's atomics call into glibc
       gcc+=(-mno-outline-atomics) clang+=(-mno-outline-atomics)
@@ -93,31 +117,31 @@ write_cross_file() {
       "-Wl,--dynamic-linker=$root/lib/ld-musl-$processor.so.1")
     ;;
   mingw)
-    need_packages g++-mingw-w64-x86-64-posix wine wine64
-    system=windows tools=$processor-w64-mingw32
-    gcc=("$tools-gcc-posix") cpp=("$tools-g++-posix") runner=(wine)
+    need_packages wine wine64
+    system=windows cpp=("${tools}g++") runner=(wine)
     ;;
   esac
-  build_check "$root/check" "$tools" "${gcc[@]}"
+  build_check "$root/check" "$host" "${gcc[@]}"
 
   local c=("${gcc[@]}")
   if [ "$compiler" = clang ]; then
-    need_packages clang lld
+    need_packages clang-22 lld-22
     c=("${clang[@]}")
-    [ ${#cpp[@]} = 0 ] || cpp=(clang++ "${clang[@]:1}")
+    [ ${#cpp[@]} = 0 ] || cpp=(clang++-22 "${clang[@]:1}")
   fi
   cat >"$cross/$1.ini" <<END
 [binaries]
 c = $(meson_list "${c[@]}")
 # Debian has no C++ library for musl, so there it names no compiler.
 cpp = $(meson_list "${cpp[@]:-false}")
-ar = '$tools-ar'
-strip = '$tools-strip'
-pkgconfig = 'pkg-config'
+ar = '${tools}ar'
+strip = '${tools}strip'
+pkg-config = 'pkg-config'
 ${runner:+exe_wrapper = $(meson_list "${runner[@]}")}
 
 [built-in options]
 c_link_args = $(meson_list "${link[@]}")
+cpp_link_args = c_link_args
 
 [properties]
 pkg_config_libdir = '$root/check/lib/pkgconfig'

@@ -4,7 +4,6 @@
 #define BENCH_H
 
 #include <gradstep.h>
-#include <stdbool.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -13,15 +12,15 @@ extern "C" {
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* Every contestant trains with these. */
-#define LR 1e-2
-#define MOMENTUM 0.9
-#define ALPHA 0.99
-#define RHO 0.9
-#define BETA1 0.9
-#define BETA2 0.999
-#define WEIGHT_DECAY 1e-2 /* AdamW's */
-#define MAX_NORM 1.0
-#define AVERAGE_DECAY 0.999
+constexpr double LR = 1e-2;
+constexpr double MOMENTUM = 0.9;
+constexpr double ALPHA = 0.99;
+constexpr double RHO = 0.9;
+constexpr double BETA1 = 0.9;
+constexpr double BETA2 = 0.999;
+constexpr double WEIGHT_DECAY = 1e-2; /* AdamW's */
+constexpr double MAX_NORM = 1.0;
+constexpr double AVERAGE_DECAY = 0.999;
 
 /* ---- Cases -------------------------------------------------------------- */
 
@@ -86,7 +85,8 @@ void each_case(void (*visit)(const struct bench_case *));
 
 /* ---- Data --------------------------------------------------------------- */
 
-enum { SPARSE_ROWS = 4096, SPARSE_WIDTH = 64 };
+constexpr int SPARSE_ROWS = 4096;
+constexpr int SPARSE_WIDTH = 64;
 
 enum array_role {
   WEIGHTS,
@@ -159,7 +159,7 @@ size_t workload_traffic(const struct workload *work);
 double workload_value(const struct workload *work, int role, size_t index);
 
 /* Under this many weights, threads only slow an OpenMP loop down. */
-enum { WORTH_SHARING = 8192 };
+constexpr int WORTH_SHARING = 8192;
 
 /* Calls `piece` on every tensor, shared evenly among the workload's threads. */
 typedef void piece_function(const void *context, size_t first, size_t count);
@@ -193,8 +193,8 @@ gradstep_optimizer *optimizer_for(struct workload *work,
                                   const gradstep_algorithm *algorithm);
 
 /* These end the program when they fail. */
-__attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format,
-                                                          ...);
+[[noreturn, gnu::format(printf, 1, 2)]]
+void fail(const char *format, ...);
 void must(gradstep_status status, const gradstep_optimizer *opt);
 void *allocate(size_t bytes);
 

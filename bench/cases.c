@@ -1,8 +1,8 @@
 /* The table of cases. */
 #include "bench.h"
 
-#define KI ((size_t)1024)
-#define MI (KI * KI)
+constexpr size_t KI = 1024;
+constexpr size_t MI = KI * KI;
 
 const struct rule_facts rules[] = {
     [SGD] = {"sgd", 0, false},           [HEAVY_BALL] = {"momentum", 1, false},
@@ -37,14 +37,14 @@ static size_t gpt2_count(size_t index) {
   return 768 * (index < 2 ? embeddings[index] : block[(index - 2) % 12]);
 }
 
-static const struct shape pair = {"2", 1, NULL, 2};
-static const struct shape tiny = {"1Ki", 1, NULL, KI};
-static const struct shape small = {"16Ki", 1, NULL, 16 * KI};
-static const struct shape medium = {"1Mi", 1, NULL, MI};
-static const struct shape large = {"64Mi", 1, NULL, 64 * MI};
-static const struct shape huge = {"640Mi", 1, NULL, 640 * MI};
-static const struct shape many = {"1000x1Ki", 1000, NULL, KI};
-static const struct shape crowd = {"100000x16", 100000, NULL, 16};
+static const struct shape pair = {"2", 1, nullptr, 2};
+static const struct shape tiny = {"1Ki", 1, nullptr, KI};
+static const struct shape small = {"16Ki", 1, nullptr, 16 * KI};
+static const struct shape medium = {"1Mi", 1, nullptr, MI};
+static const struct shape large = {"64Mi", 1, nullptr, 64 * MI};
+static const struct shape huge = {"640Mi", 1, nullptr, 640 * MI};
+static const struct shape many = {"1000x1Ki", 1000, nullptr, KI};
+static const struct shape crowd = {"100000x16", 100000, nullptr, 16};
 static const struct shape resnet18 = {"resnet18", 62, resnet18_count, 0};
 static const struct shape gpt2 = {"gpt2", 148, gpt2_count, 0};
 

@@ -28,7 +28,9 @@ static const char usage[] =
 #define COMPILER "gcc"
 #endif
 
-enum { MAX_LISTS = 16, MAX_ENTRIES = 32, NAME_SIZE = 256 };
+constexpr int MAX_LISTS = 16;
+constexpr int MAX_ENTRIES = 32;
+constexpr int NAME_SIZE = 256;
 
 static struct {
   bool list;
@@ -59,7 +61,7 @@ void must(gradstep_status status, const gradstep_optimizer *opt) {
 }
 
 void *allocate(size_t bytes) {
-  void *memory = NULL;
+  void *memory = nullptr;
   if (posix_memalign(&memory, 64, bytes))
     fail("no memory for %zu bytes", bytes);
   return memory;
@@ -114,7 +116,7 @@ static void run_case(const struct bench_case *c, const char *name) {
   size_t count = 0;
   struct workload *work = workload_create(c->job, options.threads);
   struct workload *twin =
-      c->twin.shape ? workload_create(c->twin, options.threads) : NULL;
+      c->twin.shape ? workload_create(c->twin, options.threads) : nullptr;
   for (size_t i = 0; i < MAX_LISTS && options.lists[i]; i++)
     for (const struct contestant *it = options.lists[i]; it->name; it++)
       if (count < MAX_ENTRIES && has_words(c->field, it->name) &&
@@ -124,7 +126,7 @@ static void run_case(const struct bench_case *c, const char *name) {
   if (!count)
     fail("this case's contestants are: %s", c->field);
   race(entries, count, options.rounds);
-  const struct entry *first = NULL;
+  const struct entry *first = nullptr;
   for (const struct entry *entry = entries; entry < entries + count; entry++)
     if (entry->samples) {
       first = first ? first : entry;
@@ -147,13 +149,13 @@ static void consider(const struct bench_case *c) {
     return;
   cases_chosen++;
   puts(name);
-  fflush(NULL);
+  fflush(nullptr);
   if (!options.list)
     run_case(c, strchr(name, ' ') + 1);
 }
 
 static size_t number(const char *option, const char *text, size_t most) {
-  char *end = NULL;
+  char *end = nullptr;
   size_t value = strtoul(text, &end, 10);
   if (*end || value < 1 || value > most)
     fail("%s takes a number from 1 to %zu, not '%s'", option, most, text);
@@ -164,7 +166,7 @@ static void load_peer(const char *path) {
   /* Global, since Python's extensions look for the interpreter's symbols. */
   void *module = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
   const struct contestant *list =
-      module ? dlsym(module, "peer_contestants") : NULL;
+      module ? dlsym(module, "peer_contestants") : nullptr;
   if (!list)
     fail("%s", dlerror());
   for (size_t i = 0; i < MAX_LISTS; i++)
@@ -187,15 +189,16 @@ static void open_csv(const char *path) {
 
 static void parse(int argc, char **argv) {
   static const struct option known[] = {
-      {"list", no_argument, NULL, 'l'},
-      {"threads", required_argument, NULL, 't'},
-      {"rounds", required_argument, NULL, 'r'},
-      {"only", required_argument, NULL, 'o'},
-      {"peer", required_argument, NULL, 'p'},
-      {"csv", required_argument, NULL, 'c'},
-      {"help", no_argument, NULL, 'h'},
-      {0}};
-  for (int c; (c = getopt_long(argc, argv, "lt:r:o:p:c:h", known, NULL)) >= 0;)
+      {"list", no_argument, nullptr, 'l'},
+      {"threads", required_argument, nullptr, 't'},
+      {"rounds", required_argument, nullptr, 'r'},
+      {"only", required_argument, nullptr, 'o'},
+      {"peer", required_argument, nullptr, 'p'},
+      {"csv", required_argument, nullptr, 'c'},
+      {"help", no_argument, nullptr, 'h'},
+      {}};
+  for (int c;
+       (c = getopt_long(argc, argv, "lt:r:o:p:c:h", known, nullptr)) >= 0;)
     switch (c) {
     case 'l':
       options.list = true;

@@ -7,7 +7,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PROBES = 4096, LEAST_ROUNDS = 3, USUAL_ROUNDS = 11, WARM_UP_STEPS = 32 };
+constexpr int PROBES = 4096;
+constexpr int LEAST_ROUNDS = 3;
+constexpr int USUAL_ROUNDS = 11;
+constexpr int WARM_UP_STEPS = 32;
 
 static const double sample_seconds = 2e-3; /* at least, for one sample */
 static const double entry_seconds = 0.3;   /* for all of an entry's samples */
@@ -24,7 +27,7 @@ static double resident_bytes(void) {
   FILE *file = fopen("/proc/self/statm", "r");
   if (!file || !fgets(line, sizeof line, file) || fclose(file))
     fail("cannot read /proc/self/statm");
-  return strtod(strchr(line, ' '), NULL) * (double)sysconf(_SC_PAGESIZE);
+  return strtod(strchr(line, ' '), nullptr) * (double)sysconf(_SC_PAGESIZE);
 }
 
 /* Thread pools spin for a while after their work, on cores that the next
@@ -32,7 +35,7 @@ static double resident_bytes(void) {
 static void wait_for_idle_threads(void) {
   for (int tries = 0; tries < 1000; tries++) {
     double before = read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    nanosleep(&(struct timespec){.tv_nsec = 1500000}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 1500000}, nullptr);
     if (read_clock(CLOCK_PROCESS_CPUTIME_ID) - before < 0.2e-3)
       return;
   }
@@ -102,7 +105,7 @@ static void start_and_compare(struct entry *entries, size_t count) {
   struct workload *work = entries[0].work;
   /* Two roundings to bf16 are a few hundredths of two steps' change. */
   double tolerance = work->job.type == GRADSTEP_BF16 ? 0.1 : 1e-3;
-  const struct contestant *first = NULL;
+  const struct contestant *first = nullptr;
   probe(work, &initial);
   for (struct entry *entry = entries; entry < entries + count; entry++) {
     const struct contestant *contestant = entry->contestant;
@@ -211,7 +214,7 @@ void race(struct entry *entries, size_t count, size_t rounds) {
     for (struct entry *entry = entries; entry < end; entry++)
       if (entry->steps && (round < least || entry->spent < entry_seconds))
         sample(entry);
-  for (struct entry *entry = entries, *first = NULL; entry < end; entry++)
+  for (struct entry *entry = entries, *first = nullptr; entry < end; entry++)
     if (entry->samples) {
       first = first ? first : entry;
       compare(entry, first);

@@ -4,7 +4,7 @@
 
 #include "bench.h"
 
-enum { MAX_ROUNDS = 999 };
+constexpr int MAX_ROUNDS = 999;
 
 struct entry {
   const struct contestant *contestant;

@@ -8,7 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE = 64, PAGE = 4096, TILE = 4093 /* a prime */ };
+constexpr int LINE = 64;
+constexpr int PAGE = 4096;
+constexpr int TILE = 4093; /* a prime */
 
 static uint32_t draw(uint64_t *seed) {
   *seed = *seed * 6364136223846793005U + 1442695040888963407U;
@@ -27,7 +29,7 @@ static void *random_tile(gradstep_type type, uint64_t seed) {
       memcpy(tile + i * width, &wide, width);
     else
       must(gradstep_convert(tile + i * width, type, &narrow, GRADSTEP_F32, 1),
-           NULL);
+           nullptr);
   }
   return tile;
 }
@@ -159,7 +161,8 @@ double workload_value(const struct workload *work, int role, size_t index) {
   if (work->job.type == GRADSTEP_F64)
     return *(const double *)value;
   float narrow = 0;
-  must(gradstep_convert(&narrow, GRADSTEP_F32, value, work->job.type, 1), NULL);
+  must(gradstep_convert(&narrow, GRADSTEP_F32, value, work->job.type, 1),
+       nullptr);
   return narrow;
 }
 

@@ -3,7 +3,7 @@
 #include <gradstep.h>
 #include <stdio.h>
 
-enum { COUNT = 2 };
+constexpr int COUNT = 2;
 
 int main(void) {
   static float w[COUNT], dw[COUNT];
@@ -29,7 +29,7 @@ int main(void) {
   }
 
   if (failed)
-    fprintf(stderr, "%s\n", gradstep_error(NULL));
+    fprintf(stderr, "%s\n", gradstep_error(nullptr));
   else
     printf("minimum at (%.3f, %.3f)\n", w[0], w[1]);
   return failed;

@@ -9,10 +9,6 @@ if openmp_dep.found()
     dependencies: [gradstep_dep, openmp_dep])
 endif
 
-gnuplot_scripts = ['common/style.gp']
-foreach name : ['heading', 'panel', 'paths', 'curves', 'canyon', 'saddle']
-  gnuplot_scripts += 'races/gnuplot' / name + '.gp'
-endforeach
 subdir('common')
 
 # Linked with the archive, so that they run wherever the prefix is moved.

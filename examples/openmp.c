@@ -5,11 +5,9 @@
 #include <omp.h>
 #include <stdio.h>
 
-enum { COUNT = 1 << 19 }; /* a small step would stay on one thread */
+constexpr int COUNT = 1 << 19; /* a small step would stay on one thread */
 
-static void parallel_for(void *context, size_t count, gradstep_task *task,
-                         void *job) {
-  (void)context;
+static void parallel_for(void *, size_t count, gradstep_task *task, void *job) {
 #pragma omp parallel for
   for (size_t i = 0; i < count; i++)
     task(job, i);
@@ -21,7 +19,7 @@ int main(void) {
   gradstep_optimizer *opt;
   int failed = gradstep_create(&opt, gradstep_sgd()) ||
                gradstep_set(opt, "lr", 0.2) ||
-               gradstep_set_parallel_for(opt, parallel_for, NULL, tasks) ||
+               gradstep_set_parallel_for(opt, parallel_for, nullptr, tasks) ||
                gradstep_add_f32(opt, "w", w, dw, COUNT);
 
   for (int step = 0; step < 30 && !failed; step++) {

@@ -79,9 +79,9 @@ static void stop(void *self) {
 }
 
 const struct contestant chore_contestants[] = {
-    {"add", "", start, run, NULL, stop, ADD, false},
-    {"save", "", start, run, NULL, stop, SAVE, false},
-    {"write", "", start, run, NULL, stop, WRITE, false},
-    {"load", "", start, run, NULL, stop, LOAD, false},
-    {"read", "", start, run, NULL, stop, READ, false},
-    {0}};
+    {"add", "", start, run, nullptr, stop, ADD, false},
+    {"save", "", start, run, nullptr, stop, SAVE, false},
+    {"write", "", start, run, nullptr, stop, WRITE, false},
+    {"load", "", start, run, nullptr, stop, LOAD, false},
+    {"read", "", start, run, nullptr, stop, READ, false},
+    {}};

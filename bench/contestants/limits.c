@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE [[gnu::always_inline]] static inline
 #define UNROLL _Pragma("GCC unroll 32")
 
 /* The widest register, at any address. */
@@ -19,7 +19,8 @@
 typedef long vector
     __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
 
-enum { LINE = 64, ROWS_AHEAD = 8 };
+constexpr int LINE = 64;
+constexpr int ROWS_AHEAD = 8;
 
 /* How many bytes ahead to prefetch. Which is fastest depends on the machine and
  * the size. */
@@ -46,7 +47,7 @@ INLINE void touch(char *array, size_t width, size_t index, size_t count,
       __builtin_prefetch(start + at + way);
     vector value = *place;
     if (access != READ)
-      *place = access == CLEAR ? (vector){0} : value;
+      *place = access == CLEAR ? (vector){} : value;
   }
 }
 
@@ -183,10 +184,9 @@ static void run_floor(void *self, size_t steps) {
 
 /* Works on the same few lines of the nearest cache, over and over. */
 #define DEFINE_DIVIDE(real, root)                                              \
-  static void divide_##real(const void *self, size_t first, size_t count) {    \
-    enum { BATCH = 64 };                                                       \
-    (void)self, (void)first;                                                   \
-    _Alignas(LINE) real in[BATCH], out[BATCH];                                 \
+  static void divide_##real(const void *, size_t, size_t count) {              \
+    constexpr int BATCH = 64;                                                  \
+    alignas(LINE) real in[BATCH], out[BATCH];                                  \
     for (size_t i = 0; i < BATCH; i++)                                         \
       in[i] = (real)0.3;                                                       \
     for (size_t done = 0; done < count; done += BATCH) {                       \
@@ -201,7 +201,7 @@ DEFINE_DIVIDE(double, sqrt)
 
 static void *start_divider(struct workload *work, int way) {
   if (!rules[work->job.rule].divides || has(work, SPARSE))
-    return NULL;
+    return nullptr;
   return start_limit(
       work, way, work->job.type == GRADSTEP_F64 ? divide_double : divide_float);
 }
@@ -213,8 +213,8 @@ static void run_divider(void *self, size_t steps) {
 }
 
 const struct contestant limit_contestants[] = {
-    {"floor", "plain", start_floor, run_floor, NULL, free, PLAIN, false},
-    {"floor", "near", start_floor, run_floor, NULL, free, NEAR, false},
-    {"floor", "far", start_floor, run_floor, NULL, free, FAR, false},
-    {"divider", "", start_divider, run_divider, NULL, free, PLAIN, false},
-    {0}};
+    {"floor", "plain", start_floor, run_floor, nullptr, free, PLAIN, false},
+    {"floor", "near", start_floor, run_floor, nullptr, free, NEAR, false},
+    {"floor", "far", start_floor, run_floor, nullptr, free, FAR, false},
+    {"divider", "", start_divider, run_divider, nullptr, free, PLAIN, false},
+    {}};

@@ -40,6 +40,6 @@ static void run(void *self, size_t steps) {
 }
 
 const struct contestant loop_contestants[] = {
-    {"O2", "", start, run, NULL, free, O2, true},
-    {"Ofast", "", start, run, NULL, free, OFAST, true},
-    {0}};
+    {"O2", "", start, run, nullptr, free, O2, true},
+    {"Ofast", "", start, run, nullptr, free, OFAST, true},
+    {}};

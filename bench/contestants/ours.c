@@ -6,12 +6,11 @@
 
 /* ---- An algorithm of the user's own: the -Ofast loop for f32 momentum --- */
 
-static gradstep_status custom_step(const gradstep_config *config,
+static gradstep_status custom_step(const gradstep_config *,
                                    gradstep_span *span) {
-  (void)config;
   textbook_ofast_float((struct textbook_step){HEAVY_BALL, span->step, 0},
                        span->count, span->weights, span->gradient, span->state,
-                       NULL);
+                       nullptr);
   return GRADSTEP_OK;
 }
 
@@ -62,8 +61,8 @@ static void configure(gradstep_optimizer *opt, const struct workload *work) {
 
 gradstep_optimizer *optimizer_for(struct workload *work,
                                   const gradstep_algorithm *algorithm) {
-  gradstep_optimizer *opt = NULL;
-  must(gradstep_create(&opt, algorithm), NULL);
+  gradstep_optimizer *opt = nullptr;
+  must(gradstep_create(&opt, algorithm), nullptr);
   configure(opt, work);
   must(gradstep_set_threads(opt, work->threads), opt);
   for (size_t i = 0; i < work->tensor_count; i++) {
@@ -96,7 +95,7 @@ struct handle {
 static void *start_handle(struct workload *work, int variant) {
   if ((variant == SERIAL && work->threads == 1) ||
       (variant == CUSTOM && work->job.rule != HEAVY_BALL))
-    return NULL;
+    return nullptr;
   gradstep_optimizer *opt = optimizer_for(
       work,
       variant == CUSTOM ? &custom : gradstep_find(rules[work->job.rule].name));
@@ -139,8 +138,7 @@ struct direct {
   gradstep_span span;
 };
 
-static void *start_direct(struct workload *work, int variant) {
-  (void)variant;
+static void *start_direct(struct workload *work, int) {
   const gradstep_algorithm *algorithm =
       gradstep_find(rules[work->job.rule].name);
   struct direct *direct = allocate(sizeof *direct);
@@ -152,13 +150,13 @@ static void *start_direct(struct workload *work, int variant) {
                           .count = work->updated,
                           .weights = element(work, WEIGHTS, 0),
                           .gradient = element(work, GRADIENT, 0)};
-  must(gradstep_config_init(config, algorithm), NULL);
-  must(gradstep_config_set(config, "lr", LR), NULL);
+  must(gradstep_config_init(config, algorithm), nullptr);
+  must(gradstep_config_set(config, "lr", LR), nullptr);
   must(
       algorithm->state_size(config, span->type, span->count, &span->state_size),
-      NULL);
+      nullptr);
   span->state = allocate(span->state_size);
-  must(algorithm->init(config, span), NULL);
+  must(algorithm->init(config, span), nullptr);
   return direct;
 }
 
@@ -167,7 +165,7 @@ static void run_direct(void *self, size_t steps) {
   while (steps--) {
     direct->span.step++;
     if (direct->config.algorithm->step(&direct->config, &direct->span))
-      fail("%s", gradstep_error(NULL));
+      fail("%s", gradstep_error(nullptr));
   }
 }
 
@@ -183,5 +181,5 @@ const struct contestant our_contestants[] = {
     {"twin", "", HANDLE, BUILT_IN, true},
     {"serial", "", HANDLE, SERIAL, true},
     {"custom", "", HANDLE, CUSTOM, true},
-    {"vtable", "", start_direct, run_direct, NULL, stop_direct, 0, true},
-    {0}};
+    {"vtable", "", start_direct, run_direct, nullptr, stop_direct, 0, true},
+    {}};

@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_REPEATS 201
-#define WARM_UPS 2
+constexpr int MAX_REPEATS = 201;
+constexpr int WARM_UPS = 2;
 
 typedef struct {
   const char *label;
@@ -102,12 +102,12 @@ static double report(contender *c, int repeats) {
 
 static void run(const workload *w) {
   int total = (int)(w->tensors * w->count);
-  contender both[2] = {{0}}, *full = &both[0], *shard = &both[1];
+  contender both[2] = {}, *full = &both[0], *shard = &both[1];
   check(full, gradstep_create(&full->plain, gradstep_adamw()));
   check(full, gradstep_set(full->plain, "grad_scale", 1.0 / ranks));
   gradstep_status status =
       gradstep_mpi_create(&shard->sharded, gradstep_adamw(), MPI_COMM_WORLD);
-  require(status == GRADSTEP_OK, gradstep_mpi_error(NULL));
+  require(status == GRADSTEP_OK, gradstep_mpi_error(nullptr));
   add_tensors(full, w);
   add_tensors(shard, w);
 

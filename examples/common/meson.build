@@ -1,14 +1,3 @@
-# gnuplot_scripts become strings in scripts.h, such as SCRIPT_STYLE, so that
-# a program draws wherever it is.
-fs = import('fs')
-scripts = configuration_data()
-foreach path : gnuplot_scripts
-  text = fs.read('..' / path)
-  text = text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
-  scripts.set('SCRIPT_' + fs.stem(path).to_upper(), '"' + text + '"')
-endforeach
-configure_file(output: 'scripts.h', configuration: scripts)
-
 posix_args = ['-D_POSIX_C_SOURCE=200809L']
 
 # output.h and plot.h. They need POSIX: elsewhere, what uses them isn't built.

@@ -1,7 +1,6 @@
 #include "plot.h"
 
 #include "output.h"
-#include "scripts.h"
 
 #include <err.h>
 #include <errno.h>
@@ -10,22 +9,27 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Scripts are compiled in, so that a program draws wherever it is. */
+static const char style_script[] = {
+#embed "style.gp" suffix(, 0)
+};
+
 extern char **environ;
 
 /* How a child ends if posix_spawnp only learns late that there's no program. */
-enum { NOT_FOUND = 127 };
+constexpr int NOT_FOUND = 127;
 
 FILE *plot_begin(int width, int height) {
   FILE *script = tmpfile();
   if (!script || fprintf(script, "WIDTH = %d; HEIGHT = %d\n%s", width, height,
-                         SCRIPT_STYLE) < 0)
+                         style_script) < 0)
     err(EXIT_FAILURE, "cannot write a temporary file");
   return script;
 }
 
 /* Returns the process, or -1 with errno set. */
 static pid_t start_gnuplot(int input, const int picture[2]) {
-  char *arguments[] = {"gnuplot", "--default-settings", NULL};
+  char *arguments[] = {"gnuplot", "--default-settings", nullptr};
   posix_spawn_file_actions_t files;
   if (posix_spawn_file_actions_init(&files) ||
       posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO) ||
@@ -34,7 +38,7 @@ static pid_t start_gnuplot(int input, const int picture[2]) {
     errx(EXIT_FAILURE, "cannot prepare to run gnuplot");
   pid_t child = -1;
   int error =
-      posix_spawnp(&child, arguments[0], &files, NULL, arguments, environ);
+      posix_spawnp(&child, arguments[0], &files, nullptr, arguments, environ);
   posix_spawn_file_actions_destroy(&files);
   errno = error;
   return error ? -1 : child;

@@ -9,7 +9,6 @@
 #ifndef EXAMPLES_PLOT_H
 #define EXAMPLES_PLOT_H
 
-#include <stdbool.h>
 #include <stdio.h>
 
 /* Begins a script, with the size in pixels and the look of style.gp. */

@@ -4,10 +4,13 @@
 #include "output.h"
 #include "picture.h"
 #include "race.h"
-#include "scripts.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+static const char canyon_script[] = {
+#embed "gnuplot/canyon.gp" suffix(, 0)
+};
 
 static const char help[] =
     "Usage: canyon [flags]\n"
@@ -20,22 +23,23 @@ static const char help[] =
     "  --seed N         the seed of the noise (1)\n"
     "  --help           this text\n";
 
-enum { SGD = 0, ADAM = 6 };
+constexpr int SGD = 0;
+constexpr int ADAM = 6;
 
 static const race field = {
     .name = "canyon",
     .count = 7,
     .entrants = {
-        [SGD] = {"sgd", gradstep_sgd, 1, 0.02, {{0}}},
+        [SGD] = {"sgd", gradstep_sgd, 1, 0.02, {{}}},
         {"momentum", gradstep_momentum, 2, 0.02, {{"ema_momentum", 1}}},
         {"nesterov", gradstep_nesterov, 3, 0.02, {{"ema_momentum", 1}}},
         {"adagrad", gradstep_adagrad, 4, 0.5, {{"eps", 1e-8}}},
         {"rmsprop", gradstep_rmsprop, 5, 0.05, {{"alpha", 0.9}, {"eps", 1e-8}}},
         {"adadelta", gradstep_adadelta, 6, 1, {{"rho", 0.9}, {"eps", 1e-3}}},
-        [ADAM] = {"adam", gradstep_adam, 7, 0.1, {{0}}},
+        [ADAM] = {"adam", gradstep_adam, 7, 0.1, {{}}},
     }};
 
-enum { RATES = 4 };
+constexpr int RATES = 4;
 static const struct {
   const char *race, *title;
   double lr;
@@ -44,7 +48,8 @@ static const struct {
                   {"playground-0.1", "lr 0.1", 0.1},
                   {"playground-0.5", "lr 0.5", 0.5}};
 
-enum { SEEDS = 300, SETTLED = 20 /* the step after which jitter counts */ };
+constexpr int SEEDS = 300;
+constexpr int SETTLED = 20; /* the step after which jitter counts */
 
 /* ---- Measures ----------------------------------------------------------- */
 
@@ -172,7 +177,7 @@ typedef struct extent {
 } extent;
 
 static extent extent_of(const race *races, size_t count) {
-  extent e = {box_with((box){0}, races->start), race_loss(races, 0, 0)};
+  extent e = {box_with((box){}, races->start), race_loss(races, 0, 0)};
   for (const race *r = races; r < races + count; r++)
     for (size_t who = 0; who < r->count; who++) {
       size_t last = diverged(r, who) ? 0 : r->steps;
@@ -190,7 +195,7 @@ static picture begin(int width, int height, const char *subject, const race *r,
   char heading[160];
   snprintf(heading, sizeof heading, "%s:  L = (%g x² + %g y²) / 2", subject,
            2 * r->surface.xx, 2 * r->surface.yy);
-  picture p = picture_begin(width, height, heading, r, SCRIPT_CANYON);
+  picture p = picture_begin(width, height, heading, r, canyon_script);
   fprintf(p.script, "OUTER_CONTOUR = %e\n", e.loss);
   return p;
 }
@@ -247,7 +252,7 @@ int main(int argc, char **argv) {
   flags f = read_flags(argc, argv, defaults, help);
   output_make_folder(f.out);
 
-  enum { RACES = 2 + RATES };
+  constexpr int RACES = 2 + RATES;
   race races[RACES];
   race *canyon = &races[0], *noise = &races[1], *playground = &races[2];
 

@@ -6,15 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { EXIT_USAGE = 2 };
+constexpr int EXIT_USAGE = 2;
 
-#define MAX_STEPS 100000
-#define LARGEST 1e6 /* of a coordinate or a curvature */
+constexpr int MAX_STEPS = 100000;
+constexpr double LARGEST = 1e6; /* of a coordinate or a curvature */
 
 /* Reads a number in [min, max] that `stop` follows, and moves past both. */
 static bool read_number(const char **text, char stop, double min, double max,
                         double *number) {
-  char *end = NULL;
+  char *end = nullptr;
   *number = strtod(*text, &end);
   bool good = end != *text && *end == stop && *number >= min && *number <= max;
   *text = end + 1;
@@ -32,7 +32,7 @@ static double read_whole(const char *flag, double min, double max) {
 
 static point read_pair(const char *flag, double min, double max) {
   const char *text = optarg;
-  point pair = {0};
+  point pair = {};
   if (!read_number(&text, ',', min, max, &pair.x) ||
       !read_number(&text, '\0', min, max, &pair.y))
     errx(EXIT_USAGE,
@@ -42,19 +42,19 @@ static point read_pair(const char *flag, double min, double max) {
 }
 
 flags read_flags(int argc, char **argv, flags defaults, const char *help) {
-  enum { CANYON_ONLY = 2 };
+  constexpr int CANYON_ONLY = 2;
   static const struct option all[] = {
-      {"curvature", required_argument, NULL, 'c'},
-      {"seed", required_argument, NULL, 'r'},
-      {"out", required_argument, NULL, 'o'},
-      {"start", required_argument, NULL, 's'},
-      {"steps", required_argument, NULL, 'n'},
-      {"help", no_argument, NULL, 'h'},
-      {0}};
+      {"curvature", required_argument, nullptr, 'c'},
+      {"seed", required_argument, nullptr, 'r'},
+      {"out", required_argument, nullptr, 'o'},
+      {"start", required_argument, nullptr, 's'},
+      {"steps", required_argument, nullptr, 'n'},
+      {"help", no_argument, nullptr, 'h'},
+      {}};
   const struct option *known = defaults.is_canyon ? all : all + CANYON_ONLY;
 
   flags f = defaults;
-  for (int flag; (flag = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+  for (int flag; (flag = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
     switch (flag) {
     case 'c':
       f.curvature = read_pair("--curvature", 1 / LARGEST, LARGEST);

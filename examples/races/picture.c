@@ -1,9 +1,21 @@
 #include "picture.h"
 
 #include "plot.h"
-#include "scripts.h"
 
 #include <math.h>
+
+static const char heading_script[] = {
+#embed "gnuplot/heading.gp" suffix(, 0)
+};
+static const char panel_script[] = {
+#embed "gnuplot/panel.gp" suffix(, 0)
+};
+static const char paths_script[] = {
+#embed "gnuplot/paths.gp" suffix(, 0)
+};
+static const char curves_script[] = {
+#embed "gnuplot/curves.gp" suffix(, 0)
+};
 
 /* What a row of $points is, as paths.gp reads it. */
 typedef enum mark { EDGE, STEP, END, EXIT } mark;
@@ -34,7 +46,7 @@ picture picture_begin(int width, int height, const char *heading, const race *r,
   fprintf(script, "HEADING = '%s'\n$entrants << END\n", heading);
   for (size_t who = 0; who < r->count; who++)
     fprintf(script, "%s %d\n", r->entrants[who].name, r->entrants[who].colour);
-  fputs("END\n" SCRIPT_HEADING, script);
+  fprintf(script, "END\n%s", heading_script);
   return (picture){script, ground};
 }
 
@@ -49,13 +61,13 @@ static void begin_panel(FILE *script, frame place, const char *title,
           place.y, place.width, place.height, title);
   fprintf(script, "LEFT = %.15e; RIGHT = %.15e; BOTTOM = %.15e; TOP = %.15e\n",
           view.left, view.right, view.bottom, view.top);
-  fputs(SCRIPT_PANEL, script);
+  fputs(panel_script, script);
 }
 
 /* Long races are thinned after their first steps. The stride is odd, so that a
  * bounce between two walls still shows both. */
 static size_t next_drawn(const race *r, size_t step) {
-  enum { DETAILED = 1000 };
+  constexpr int DETAILED = 1000;
   size_t stride = step < DETAILED ? 1 : (r->steps / DETAILED) | 1;
   return step < r->steps && step + stride > r->steps ? r->steps : step + stride;
 }
@@ -115,7 +127,7 @@ static void draw_paths(picture p, const race *r, size_t first, size_t end,
   for (size_t who = first; who < end; who++)
     write_path(p.script, r, who, view);
   fprintf(p.script, "END\nSMALL = %d\n%s%s", end - first < r->count, p.ground,
-          SCRIPT_PATHS);
+          paths_script);
 }
 
 void picture_paths(picture p, frame place, const char *title, const race *r,
@@ -163,5 +175,5 @@ void picture_curves(picture p, frame place, const char *title, const race *r,
               r->entrants[who].colour);
     fputs("\n", p.script);
   }
-  fputs("END\n" SCRIPT_CURVES, p.script);
+  fprintf(p.script, "END\n%s", curves_script);
 }

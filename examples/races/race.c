@@ -37,9 +37,9 @@ static void require(gradstep_status status, const gradstep_optimizer *opt) {
 }
 
 static void run_entrant(const race *r, const entrant *e, point *path) {
-  double weights[2] = {r->start.x, r->start.y}, gradient[2] = {0};
-  gradstep_optimizer *opt = NULL;
-  require(gradstep_create(&opt, e->algorithm()), NULL);
+  double weights[2] = {r->start.x, r->start.y}, gradient[2] = {};
+  gradstep_optimizer *opt = nullptr;
+  require(gradstep_create(&opt, e->algorithm()), nullptr);
   require(gradstep_set(opt, "lr", e->lr), opt);
   for (size_t i = 0; i < MAX_CHOICES && e->choices[i].setting; i++)
     require(gradstep_set(opt, e->choices[i].setting, e->choices[i].value), opt);
@@ -95,12 +95,13 @@ void race_write_csv(const race *r, const char *folder) {
 
 size_t entrant_state_size(const entrant *e) {
   gradstep_config config = {.size = sizeof config};
-  require(gradstep_config_init(&config, e->algorithm()), NULL);
+  require(gradstep_config_init(&config, e->algorithm()), nullptr);
   for (size_t i = 0; i < MAX_CHOICES && e->choices[i].setting; i++)
     require(gradstep_config_set(&config, e->choices[i].setting,
                                 e->choices[i].value),
-            NULL);
+            nullptr);
   size_t bytes = 0;
-  require(config.algorithm->state_size(&config, GRADSTEP_F32, 1, &bytes), NULL);
+  require(config.algorithm->state_size(&config, GRADSTEP_F32, 1, &bytes),
+          nullptr);
   return bytes;
 }

@@ -3,11 +3,11 @@
 #define RACES_RACE_H
 
 #include <gradstep.h>
-#include <stdbool.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-enum { MAX_ENTRANTS = 8, MAX_CHOICES = 2 };
+constexpr int MAX_ENTRANTS = 8;
+constexpr int MAX_CHOICES = 2;
 
 typedef struct point {
   double x, y;

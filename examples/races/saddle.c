@@ -4,10 +4,13 @@
 #include "output.h"
 #include "picture.h"
 #include "race.h"
-#include "scripts.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+static const char saddle_script[] = {
+#embed "gnuplot/saddle.gp" suffix(, 0)
+};
 
 static const char help[] =
     "Usage: saddle [flags]\n"
@@ -20,13 +23,15 @@ static const char help[] =
     "  --help       this text\n";
 
 /* The first three step in proportion to the slope, so they climb slowly. */
-enum { MOMENTUM = 1, NESTEROV = 2, SLOW_COUNT = 3 };
+constexpr int MOMENTUM = 1;
+constexpr int NESTEROV = 2;
+constexpr int SLOW_COUNT = 3;
 
 static const race field = {
     .surface = {.xx = 1, .xy = 100, .yy = 10, .x = -2, .y = 20},
     .count = 8,
     .entrants = {
-        {"sgd", gradstep_sgd, 1, 0.0008, {{0}}},
+        {"sgd", gradstep_sgd, 1, 0.0008, {{}}},
         [MOMENTUM] =
             {"momentum", gradstep_momentum, 2, 0.0003, {{"momentum", 0.7}}},
         [NESTEROV] =
@@ -39,7 +44,7 @@ static const race field = {
          8,
          0.1,
          {{"bias_correction", 0}, {"eps_inside", 1}}},
-        {"adam", gradstep_adam, 7, 0.1, {{0}}},
+        {"adam", gradstep_adam, 7, 0.1, {{}}},
     }};
 
 /* ---- Measures ----------------------------------------------------------- */
@@ -129,7 +134,7 @@ static picture draw_paths(const race *r, const char *subject,
   char title[160];
   snprintf(title, sizeof title, "%s:  f = (x − 2) x + 100 x y + 10 (y + 2) y",
            subject);
-  picture p = picture_begin(1300, 920, title, r, SCRIPT_SADDLE);
+  picture p = picture_begin(1300, 920, title, r, saddle_script);
   picture_paths(p, (frame){70, 120, 720, 360}, "Paths", r, whole_view(r));
   for (size_t who = 0; who < r->count; who++) {
     int column = (int)who % 4, row = (int)who / 4;

@@ -13,7 +13,7 @@
  * epochs done, their records, and each tensor's weights. */
 #define NAME "checkpoint"
 static const char MAGIC[] = "gradstep Fashion-MNIST run 1\n";
-enum { MAX_RECIPE = 1 << 16 };
+constexpr int MAX_RECIPE = 1 << 16;
 
 static size_t bytes_in(const gradstep_tensor *tensor) {
   return tensor->count * gradstep_type_size(tensor->type);
@@ -74,7 +74,7 @@ size_t read_from_file(void *file, void *bytes, size_t size) {
   return fread(bytes, 1, size, file);
 }
 
-static _Noreturn void refuse(const run *r, const char *cause) {
+[[noreturn]] static void refuse(const run *r, const char *cause) {
   errx(EXIT_FAILURE, "cannot resume from %s/" NAME ": %s", r->options.out,
        cause);
 }
@@ -133,11 +133,11 @@ static void read_run(run *r, FILE *file) {
 
 FILE *checkpoint_open(run *r) {
   if (!r->options.out)
-    return NULL;
+    return nullptr;
   output_make_folder(r->options.out);
   int folder = open_folder(r), descriptor = openat(folder, NAME, O_RDONLY);
   bool absent = descriptor < 0 && errno == ENOENT;
-  FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
+  FILE *file = descriptor < 0 ? nullptr : fdopen(descriptor, "rb");
   if (!file && !absent)
     refuse(r, strerror(errno));
   close(folder);

@@ -9,7 +9,8 @@
 
 /* An IDX file of bytes holds 0x0800 plus the number of dimensions, the size of
  * each, all as big-endian 32-bit numbers, and then the bytes. */
-enum { IDX_BYTES = 0x0800, MAX_IMAGES = 1000000 };
+constexpr int IDX_BYTES = 0x0800;
+constexpr int MAX_IMAGES = 1000000;
 
 typedef struct {
   char path[PATH_MAX];
@@ -72,7 +73,7 @@ static uint8_t *read_idx(const char *folder, const char *part, const char *kind,
 }
 
 static images read_images(const char *folder, const char *part) {
-  images set = {0};
+  images set = {};
   size_t labels = 0;
   set.pixels = read_idx(folder, part, "images", 3, &set.count);
   set.labels = read_idx(folder, part, "labels", 1, &labels);

@@ -3,11 +3,12 @@
 #ifndef TRAINING_DATASET_H
 #define TRAINING_DATASET_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SIDE = 28, PIXELS = SIDE * SIDE, CLASSES = 10 };
+constexpr int SIDE = 28;
+constexpr int PIXELS = SIDE * SIDE;
+constexpr int CLASSES = 10;
 
 typedef struct images {
   size_t count;

@@ -12,9 +12,9 @@ static const struct {
   const char *name, *group;
   size_t count, inputs;
 } shapes[TENSORS] = {
-    [W1] = {"fc1.weight", NULL, (size_t)HIDDEN *PIXELS, PIXELS},
+    [W1] = {"fc1.weight", nullptr, (size_t)HIDDEN * PIXELS, PIXELS},
     [B1] = {"fc1.bias", "biases", HIDDEN, PIXELS},
-    [W2] = {"fc2.weight", NULL, (size_t)CLASSES *HIDDEN, HIDDEN},
+    [W2] = {"fc2.weight", nullptr, (size_t)CLASSES * HIDDEN, HIDDEN},
     [B2] = {"fc2.bias", "biases", CLASSES, HIDDEN},
 };
 
@@ -27,7 +27,7 @@ static void *array_of(gradstep_type type, float *wide, size_t count) {
 static void convert(void *to, gradstep_type to_type, const void *from,
                     gradstep_type from_type, size_t count) {
   if (to != from)
-    must(NULL, gradstep_convert(to, to_type, from, from_type, count));
+    must(nullptr, gradstep_convert(to, to_type, from, from_type, count));
 }
 
 static void free_both(void *array, float *wide) {
@@ -148,7 +148,7 @@ static score forward(network *net, const images *set, const size_t *indices,
   linear(net->output, net->hidden, net->weights[W2], net->weights[B2], rows,
          HIDDEN, CLASSES);
 
-  score sum = {0};
+  score sum = {};
   for (int row = 0; row < rows; row++)
     score_add(&sum, cross_entropy(net->output + row * CLASSES,
                                   set->labels[indices[row]], scale));
@@ -178,7 +178,7 @@ score network_learn(network *net, const images *set, size_t first, size_t count,
 
 score network_test(network *net, const images *set) {
   widen_weights(net);
-  score sum = {0};
+  score sum = {};
   for (size_t first = 0; first < set->count; first += net->batch) {
     int rows = (int)smaller(net->batch, set->count - first);
     score_add(&sum, forward(net, set, set->order + first, rows, 0));

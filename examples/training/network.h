@@ -10,7 +10,8 @@
 
 #include <gradstep.h>
 
-enum { HIDDEN = 256, TENSORS = 4 };
+constexpr int HIDDEN = 256;
+constexpr int TENSORS = 4;
 
 /* Sums over some images, so that scores can be added. */
 typedef struct score {

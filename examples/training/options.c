@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2 };
+constexpr int EXIT_USAGE = 2;
 
 static const char usage[] =
     "Usage: %s [ALGORITHM] [NAME=VALUE]... [OPTION]...\n"
@@ -29,7 +29,7 @@ static const char usage[] =
     "\n"
     "Algorithms:\n ";
 
-static _Noreturn void help(const char *program) {
+[[noreturn]] static void help(const char *program) {
   printf(usage, program);
   for (size_t i = 0; gradstep_algorithm_at(i); i++)
     printf(" %s%s", gradstep_algorithm_at(i)->name, i % 8 == 7 ? "\n " : "");
@@ -51,7 +51,7 @@ static gradstep_type parse_type(const char *flag, const char *text) {
 
 static uint32_t parse_whole(const char *flag, const char *text, unsigned min,
                             unsigned max) {
-  char *end = NULL;
+  char *end = nullptr;
   unsigned long long value = strtoull(text, &end, 10);
   if (!isdigit((unsigned char)*text) || *end || value < min || value > max)
     errx(EXIT_USAGE, "%s takes a whole number from %u to %u, not \"%s\"", flag,
@@ -61,7 +61,7 @@ static uint32_t parse_whole(const char *flag, const char *text, unsigned min,
 
 /* Only the number is checked here: gradstep_set knows the names and ranges. */
 static void parse_setting(options *o, char *name) {
-  char *text = strchr(name, '='), *end = NULL;
+  char *text = strchr(name, '='), *end = nullptr;
   *text++ = '\0';
   double value = strtod(text, &end);
   if (end == text || *end)
@@ -121,24 +121,24 @@ static void parse_flag(options *o, int flag, const char *program) {
 
 options options_parse(int argc, char **argv) {
   static const struct option flags[] = {
-      {"epochs", required_argument, NULL, 'e'},
-      {"batch", required_argument, NULL, 'b'},
-      {"seed", required_argument, NULL, 's'},
-      {"weights", required_argument, NULL, 'w'},
-      {"gradients", required_argument, NULL, 'g'},
-      {"validate", no_argument, NULL, 'v'},
-      {"data", required_argument, NULL, 'd'},
-      {"out", required_argument, NULL, 'o'},
-      {"resume", no_argument, NULL, 'r'},
-      {"help", no_argument, NULL, 'h'},
-      {0}};
+      {"epochs", required_argument, nullptr, 'e'},
+      {"batch", required_argument, nullptr, 'b'},
+      {"seed", required_argument, nullptr, 's'},
+      {"weights", required_argument, nullptr, 'w'},
+      {"gradients", required_argument, nullptr, 'g'},
+      {"validate", no_argument, nullptr, 'v'},
+      {"data", required_argument, nullptr, 'd'},
+      {"out", required_argument, nullptr, 'o'},
+      {"resume", no_argument, nullptr, 'r'},
+      {"help", no_argument, nullptr, 'h'},
+      {}};
   options o = {.weights = GRADSTEP_F32,
                .epochs = 5,
                .batch = 128,
                .seed = 1,
                .data = FASHION_MNIST};
 
-  for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;)
+  for (int flag; (flag = getopt_long(argc, argv, "h", flags, nullptr)) != -1;)
     parse_flag(&o, flag, argv[0]);
   for (int i = optind; i < argc; i++)
     if (strchr(argv[i], '='))

@@ -3,9 +3,8 @@
 #define TRAINING_OPTIONS_H
 
 #include <gradstep.h>
-#include <stdbool.h>
 
-enum { MAX_SETTINGS = 64 };
+constexpr int MAX_SETTINGS = 64;
 
 typedef struct options {
   const gradstep_algorithm *algorithm;

@@ -20,7 +20,7 @@ static void configure(gradstep_optimizer *opt, const options *o) {
 
 static char *write_recipe(const run *r, gradstep_optimizer *opt) {
   const options *o = &r->options;
-  char *recipe = NULL;
+  char *recipe = nullptr;
   size_t size = 0;
   FILE *text = open_memstream(&recipe, &size);
   if (!text)
@@ -76,7 +76,7 @@ bool run_record(run *r, size_t batch, score result, gradstep_status status) {
 }
 
 score epoch_training_score(const epoch_record *record) {
-  score sum = {0};
+  score sum = {};
   for (size_t i = 0; i < SLICES; i++)
     score_add(&sum, record->train[i]);
   return sum;

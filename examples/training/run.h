@@ -7,7 +7,7 @@
 #include "network.h"
 #include "options.h"
 
-enum { SLICES = 20 };
+constexpr int SLICES = 20;
 
 typedef struct epoch_record {
   score train[SLICES]; /* of the batches in each part of the epoch */

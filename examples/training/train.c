@@ -44,7 +44,7 @@ static void test(run *r, gradstep_optimizer *opt) {
 static void save(const run *r, gradstep_optimizer *opt) {
   output out = checkpoint_begin(r);
   gradstep_status status = gradstep_save_to(opt, write_to_file, out.file);
-  checkpoint_commit(r, &out, status ? gradstep_error(opt) : NULL);
+  checkpoint_commit(r, &out, status ? gradstep_error(opt) : nullptr);
 }
 
 static void resume(run *r, gradstep_optimizer *opt) {
@@ -52,13 +52,13 @@ static void resume(run *r, gradstep_optimizer *opt) {
   if (!file)
     return;
   gradstep_status status = gradstep_load_from(opt, read_from_file, file);
-  checkpoint_close(r, file, status ? gradstep_error(opt) : NULL);
+  checkpoint_close(r, file, status ? gradstep_error(opt) : nullptr);
 }
 
 int main(int argc, char **argv) {
   options o = options_parse(argc, argv);
-  gradstep_optimizer *opt = NULL;
-  must(NULL, gradstep_create(&opt, o.algorithm));
+  gradstep_optimizer *opt = nullptr;
+  must(nullptr, gradstep_create(&opt, o.algorithm));
 
   run r = run_create(o, opt);
   for (size_t t = 0; t < TENSORS; t++)

@@ -63,14 +63,14 @@ static void test(run *r, gradstep_mpi *opt) {
 /* If rank 0 fails here or in resume, the others wait for it in their next
  * collective call, until mpirun ends them. */
 static void save(const run *r, gradstep_mpi *opt) {
-  output out = rank == 0 ? checkpoint_begin(r) : (output){0};
+  output out = rank == 0 ? checkpoint_begin(r) : (output){};
   gradstep_status status = gradstep_mpi_save_to(opt, write_to_file, out.file);
   if (rank == 0)
-    checkpoint_commit(r, &out, status ? gradstep_mpi_error(opt) : NULL);
+    checkpoint_commit(r, &out, status ? gradstep_mpi_error(opt) : nullptr);
 }
 
 static void resume(run *r, gradstep_mpi *opt) {
-  FILE *file = rank == 0 ? checkpoint_open(r) : NULL;
+  FILE *file = rank == 0 ? checkpoint_open(r) : nullptr;
   uint64_t epochs_done = r->epoch;
   MPI_Bcast(&epochs_done, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
   r->epoch = epochs_done;
@@ -79,16 +79,16 @@ static void resume(run *r, gradstep_mpi *opt) {
   must_mpi(opt, gradstep_mpi_broadcast(opt)); /* the weights that rank 0 read */
   gradstep_status status = gradstep_mpi_load_from(opt, read_from_file, file);
   if (rank == 0)
-    checkpoint_close(r, file, status ? gradstep_mpi_error(opt) : NULL);
+    checkpoint_close(r, file, status ? gradstep_mpi_error(opt) : nullptr);
 }
 
 int main(int argc, char **argv) {
   options o = options_parse(argc, argv);
-  MPI_Init(NULL, NULL);
+  MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  gradstep_mpi *opt = NULL;
-  must_mpi(NULL, gradstep_mpi_create(&opt, o.algorithm, MPI_COMM_WORLD));
+  gradstep_mpi *opt = nullptr;
+  must_mpi(nullptr, gradstep_mpi_create(&opt, o.algorithm, MPI_COMM_WORLD));
 
   run r = run_create(o, gradstep_mpi_local(opt));
   for (size_t t = 0; t < TENSORS; t++)

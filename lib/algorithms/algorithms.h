@@ -5,7 +5,7 @@
 
 /* A table's rows are as long as its author's header made them. */
 #define ROW(table, i)                                                          \
-  ((__typeof__(table))((const char *)(table) + (i) * (table)->size))
+  ((typeof(table))((const char *)(table) + (i) * (table)->size))
 
 /* config.c */
 

@@ -50,11 +50,11 @@ static gradstep_status measure(const gradstep_config *config,
                                unsigned *arrays, size_t *bytes) {
   TRY(gradstep_check_config(config));
   if (type != compute_type(type))
-    return REFUSE(NULL,
+    return REFUSE(nullptr,
                   "the vtable works on f32 and f64, not %s: an optimizer takes "
                   "the 16-bit types",
                   type_name(type));
-  TRY(check_count(NULL, count));
+  TRY(check_count(nullptr, count));
   *arrays = gradstep_arrays_in_use(config);
   *bytes = 0;
   for (unsigned left = *arrays; left; left &= left - 1)
@@ -67,30 +67,31 @@ gradstep_status gradstep_arrays_size(const gradstep_config *config,
                                      size_t *bytes) {
   unsigned arrays;
   return bytes ? measure(config, type, count, &arrays, bytes)
-               : REFUSE(NULL, "the pointer for the size is NULL");
+               : REFUSE(nullptr, "the pointer for the size is NULL");
 }
 
 gradstep_status gradstep_check_state(const gradstep_config *config,
                                      const gradstep_span *span,
                                      unsigned *arrays) {
   if (!span)
-    return REFUSE(NULL, "the span is NULL");
+    return REFUSE(nullptr, "the span is NULL");
   if (span->size < offsetof(gradstep_span, pass) + sizeof(void *))
-    return REFUSE(NULL,
+    return REFUSE(nullptr,
                   "the span's size must be sizeof(gradstep_span), not %zu",
                   span->size);
   size_t bytes = 0;
   TRY(measure(config, span->type, span->count, arrays, &bytes));
   if (span->state_size < bytes)
     return REFUSE(
-        NULL, "the span's state_size is %zu, but these settings need %zu bytes",
+        nullptr,
+        "the span's state_size is %zu, but these settings need %zu bytes",
         span->state_size, bytes);
   if (overlap(span->state, bytes, span->weights,
               span->weights ? span->count * type_size(span->type) : 0) ||
       overlap(span->state, bytes, span->gradient,
               span->gradient ? span->count * type_size(span->type) : 0))
-    return REFUSE(NULL, "the state overlaps the weights or the gradient");
-  return check_array(NULL, "the state", span->state, span->type,
+    return REFUSE(nullptr, "the state overlaps the weights or the gradient");
+  return check_array(nullptr, "the state", span->state, span->type,
                      *arrays ? span->count : 0);
 }
 

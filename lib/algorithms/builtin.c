@@ -31,17 +31,19 @@ static gradstep_status check_step(const gradstep_config *config,
                                   const gradstep_span *span, unsigned *arrays) {
   TRY(gradstep_check_state(config, span, arrays));
   if (!has_builtin_rule(config->algorithm))
-    return REFUSE(NULL,
+    return REFUSE(nullptr,
                   "the config is for " NAME ", not for a built-in algorithm",
                   config->algorithm->name);
-  TRY(check_array(NULL, "the weights", span->weights, span->type, span->count));
-  TRY(check_array(NULL, "the gradient", span->gradient, span->type,
+  TRY(check_array(nullptr, "the weights", span->weights, span->type,
+                  span->count));
+  TRY(check_array(nullptr, "the gradient", span->gradient, span->type,
                   span->count));
   const size_t bytes = span->count * type_size(span->type);
   if (overlap(span->weights, bytes, span->gradient, bytes))
-    return REFUSE(NULL, "the weights overlap the gradient");
-  return span->step ? GRADSTEP_OK
-                    : REFUSE(NULL, "the span's step is 0: steps count from 1");
+    return REFUSE(nullptr, "the weights overlap the gradient");
+  return span->step
+             ? GRADSTEP_OK
+             : REFUSE(nullptr, "the span's step is 0: steps count from 1");
 }
 
 /* A pass over the caller's own memory, with no stages but decay. */
@@ -75,7 +77,7 @@ NOINLINE gradstep_status step_alone(const gradstep_config *config,
   fp_leave(callers);
 
   span->rejected = pass.rejected;
-  return pass.rejected ? FAIL(NULL, GRADSTEP_NONFINITE,
+  return pass.rejected ? FAIL(nullptr, GRADSTEP_NONFINITE,
                               "%zu of %zu weights were left as they were: "
                               "their update was not finite",
                               pass.rejected, span->count)
@@ -113,14 +115,14 @@ static const gradstep_algorithm *const builtins[] = {
     ALGORITHMS(LIST, LIST_PRESET)};
 
 const gradstep_algorithm *gradstep_algorithm_at(size_t index) {
-  return index < COUNT(builtins) ? builtins[index] : NULL;
+  return index < COUNT(builtins) ? builtins[index] : nullptr;
 }
 
 const gradstep_algorithm *gradstep_find(const char *name) {
   for (size_t i = 0; name && i < COUNT(builtins); i++)
     if (strcmp(builtins[i]->name, name) == 0)
       return builtins[i];
-  return NULL;
+  return nullptr;
 }
 
 bool gradstep_is_builtin(const gradstep_algorithm *algorithm) {

@@ -61,21 +61,22 @@ static gradstep_status check_settings(const gradstep_algorithm *algorithm) {
   const gradstep_setting *table = algorithm->settings;
   if (!table || !algorithm->setting_count ||
       algorithm->setting_count > GRADSTEP_MAX_SETTINGS)
-    return REFUSE(NULL, "an algorithm needs a table of 1 to %d settings",
+    return REFUSE(nullptr, "an algorithm needs a table of 1 to %d settings",
                   GRADSTEP_MAX_SETTINGS);
   for (size_t i = 0; i < algorithm->setting_count; i++) {
     const gradstep_setting *setting = ROW(table, i);
     if (setting->size < SIZE_THROUGH(gradstep_setting, flags))
-      return REFUSE(
-          NULL, "the size of setting %zu must be sizeof(gradstep_setting)", i);
-    TRY(gradstep_check_name(NULL, "setting", setting->name));
+      return REFUSE(nullptr,
+                    "the size of setting %zu must be sizeof(gradstep_setting)",
+                    i);
+    TRY(gradstep_check_name(nullptr, "setting", setting->name));
     if (gradstep_setting_index(algorithm, setting->name) != (int)i)
-      return REFUSE(NULL, "the setting " NAME " is listed twice",
+      return REFUSE(nullptr, "the setting " NAME " is listed twice",
                     setting->name);
-    TRY(gradstep_check_value(NULL, setting, setting->initial));
+    TRY(gradstep_check_value(nullptr, setting, setting->initial));
   }
   if (strcmp(table->name, "lr") != 0)
-    return REFUSE(NULL,
+    return REFUSE(nullptr,
                   "an algorithm's first setting must be \"lr\", not " NAME,
                   table->name);
   return GRADSTEP_OK;
@@ -84,26 +85,27 @@ static gradstep_status check_settings(const gradstep_algorithm *algorithm) {
 static gradstep_status check_arrays(const gradstep_algorithm *algorithm) {
   if (algorithm->array_count > GRADSTEP_MAX_ARRAYS ||
       (algorithm->array_count && !algorithm->arrays))
-    return REFUSE(NULL, "an algorithm needs a table of 0 to %d arrays",
+    return REFUSE(nullptr, "an algorithm needs a table of 0 to %d arrays",
                   GRADSTEP_MAX_ARRAYS);
   for (size_t i = 0; i < algorithm->array_count; i++) {
     const gradstep_array *array = ROW(algorithm->arrays, i);
     if (array->size < SIZE_THROUGH(gradstep_array, flags))
-      return REFUSE(NULL,
+      return REFUSE(nullptr,
                     "the size of array %zu must be sizeof(gradstep_array)", i);
-    TRY(gradstep_check_name(NULL, "array", array->name));
+    TRY(gradstep_check_name(nullptr, "array", array->name));
     if (strcmp(array->name, "master") == 0 ||
         strcmp(array->name, "average") == 0)
-      return REFUSE(NULL,
+      return REFUSE(nullptr,
                     "an array can't be named " NAME ": the optimizer has one",
                     array->name);
     for (size_t j = 0; j < i; j++)
       if (strcmp(array->name, ROW(algorithm->arrays, j)->name) == 0)
-        return REFUSE(NULL, "the array " NAME " is listed twice", array->name);
+        return REFUSE(nullptr, "the array " NAME " is listed twice",
+                      array->name);
     const char *const settings[] = {array->needs, array->initial};
     for (size_t j = 0; j < COUNT(settings); j++)
       if (settings[j] && gradstep_setting_index(algorithm, settings[j]) < 0)
-        return REFUSE(NULL,
+        return REFUSE(nullptr,
                       "the array " NAME " refers to " NAME
                       ", which is not a setting",
                       array->name, settings[j]);
@@ -114,17 +116,17 @@ static gradstep_status check_arrays(const gradstep_algorithm *algorithm) {
 static gradstep_status check_algorithm(const gradstep_algorithm *algorithm) {
   if (!algorithm)
     return REFUSE(
-        NULL,
+        nullptr,
         "the algorithm is NULL, as gradstep_find gives for an unknown name");
   if (algorithm->size < SIZE_THROUGH(gradstep_algorithm, reset))
     return REFUSE(
-        NULL,
+        nullptr,
         "the algorithm's size must be sizeof(gradstep_algorithm), not %zu",
         algorithm->size);
-  TRY(gradstep_check_name(NULL, "algorithm", algorithm->name));
+  TRY(gradstep_check_name(nullptr, "algorithm", algorithm->name));
   if (!algorithm->state_size || !algorithm->init || !algorithm->step ||
       !algorithm->reset)
-    return REFUSE(NULL,
+    return REFUSE(nullptr,
                   "one of state_size, init, step and reset is NULL in the "
                   "algorithm " NAME,
                   algorithm->name);
@@ -134,9 +136,9 @@ static gradstep_status check_algorithm(const gradstep_algorithm *algorithm) {
 
 static gradstep_status check_config_size(const gradstep_config *config) {
   if (!config)
-    return REFUSE(NULL, "the config is NULL");
+    return REFUSE(nullptr, "the config is NULL");
   if (config->size < SIZE_THROUGH(gradstep_config, values))
-    return REFUSE(NULL,
+    return REFUSE(nullptr,
                   "the config's size must be sizeof(gradstep_config), not %zu",
                   config->size);
   return GRADSTEP_OK;
@@ -146,7 +148,7 @@ gradstep_status gradstep_check_config(const gradstep_config *config) {
   TRY(check_config_size(config));
   return config->algorithm
              ? GRADSTEP_OK
-             : REFUSE(NULL,
+             : REFUSE(nullptr,
                       "the config has no algorithm: call gradstep_config_init");
 }
 
@@ -164,17 +166,17 @@ gradstep_status gradstep_config_init(gradstep_config *config,
 gradstep_status gradstep_config_set(gradstep_config *config,
                                     const char *setting, double value) {
   TRY(gradstep_check_config(config));
-  TRY(gradstep_check_name(NULL, "setting", setting));
+  TRY(gradstep_check_name(nullptr, "setting", setting));
   const gradstep_algorithm *algorithm = config->algorithm;
   const int index = gradstep_setting_index(algorithm, setting);
   if (index < 0) {
     struct sentence known = {""};
     for (size_t i = 0; i < algorithm->setting_count; i++)
       gradstep_list_name(&known, ROW(algorithm->settings, i)->name);
-    return REFUSE(NULL, "%.100s has no setting " NAME ": it has %s",
+    return REFUSE(nullptr, "%.100s has no setting " NAME ": it has %s",
                   algorithm->name, setting, known.text);
   }
-  TRY(gradstep_check_value(NULL, ROW(algorithm->settings, (size_t)index),
+  TRY(gradstep_check_value(nullptr, ROW(algorithm->settings, (size_t)index),
                            value));
   config->values[index] = value;
   return GRADSTEP_OK;

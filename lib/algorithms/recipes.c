@@ -38,18 +38,18 @@ static const struct recipe {
     {KERAS, "nadam", {{"lr", 1e-3}, {"eps", 1e-7}, {"momentum_decay", 1}}},
     {KERAS, "lion", {{"lr", 1e-3}, {"weight_decay", 0}}},
 
-    {OPTAX, "sgd", {{0}}},
-    {OPTAX, "momentum", {{0}}},
-    {OPTAX, "nesterov", {{0}}},
+    {OPTAX, "sgd", {{}}},
+    {OPTAX, "momentum", {{}}},
+    {OPTAX, "nesterov", {{}}},
     {OPTAX,
      "adagrad",
      {{"initial_accumulator_value", 0.1}, {"eps", 1e-7}, {"eps_inside", 1}}},
     {OPTAX, "rmsprop", {{"alpha", 0.9}, {"eps_inside", 1}, {"lr_inside", 1}}},
-    {OPTAX, "adadelta", {{0}}},
-    {OPTAX, "adam", {{0}}},
+    {OPTAX, "adadelta", {{}}},
+    {OPTAX, "adam", {{}}},
     {OPTAX, "adamw", {{"weight_decay", 1e-4}}},
-    {OPTAX, "adamax", {{0}}},
-    {OPTAX, "lion", {{0}}},
+    {OPTAX, "adamax", {{}}},
+    {OPTAX, "lion", {{}}},
 };
 
 static const struct recipe *find_recipe(enum framework framework,
@@ -58,7 +58,7 @@ static const struct recipe *find_recipe(enum framework framework,
     if (recipes[i].framework == framework &&
         strcmp(recipes[i].algorithm, algorithm) == 0)
       return &recipes[i];
-  return NULL;
+  return nullptr;
 }
 
 gradstep_status gradstep_apply_recipe(struct sentence *why,

@@ -4,7 +4,7 @@
 #include "base/base.h"
 
 #define SETTING(name, initial, min, max, flags)                                \
-  { sizeof(gradstep_setting), name, initial, min, max, flags }
+  {sizeof(gradstep_setting), name, initial, min, max, flags}
 
 /* Amounts become f32 coefficients, so they must fit in one. */
 #define AMOUNT(name, initial) SETTING(name, initial, 0, FLT_MAX, 0)
@@ -12,8 +12,7 @@
 #define DECAY(name, initial) SETTING(name, initial, 0, 1, GRADSTEP_BELOW_MAX)
 #define SWITCH(name, initial) SETTING(name, initial, 0, 1, GRADSTEP_WHOLE)
 
-#define ARRAY(...)                                                             \
-  { .size = sizeof(gradstep_array), __VA_ARGS__ }
+#define ARRAY(...) {.size = sizeof(gradstep_array), __VA_ARGS__}
 
 /* Every built-in algorithm's table begins with these. */
 enum { LR, WEIGHT_DECAY, DECOUPLED, MAXIMIZE, OWN_SETTINGS };

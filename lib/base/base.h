@@ -2,7 +2,6 @@
 #pragma once
 
 #include <float.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,9 +20,9 @@
 #ifdef __NO_INLINE__
 #define INLINE static inline
 #else
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE [[gnu::always_inline]] static inline
 #endif
-#define NOINLINE static __attribute__((noinline))
+#define NOINLINE [[gnu::noinline]] static
 #define UNROLL _Pragma("GCC unroll 8")
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 
@@ -33,9 +32,9 @@
 
 /* The least `size` of a public struct that reaches to the end of `member`. */
 #define SIZE_THROUGH(type, member)                                             \
-  (offsetof(type, member) + sizeof(__typeof__(((type *)0)->member)))
+  (offsetof(type, member) + sizeof((type){}.member))
 
-enum { CACHE_LINE = 64 };
+constexpr size_t CACHE_LINE = 64;
 
 /* Inline, as GCC deletes a call to a function that only prefetches. */
 INLINE void prefetch_array(const char *array, size_t size, size_t i,
@@ -45,7 +44,7 @@ INLINE void prefetch_array(const char *array, size_t size, size_t i,
 }
 
 /* The longest tensor. No sum of its arrays' sizes can overflow. */
-#define MAX_COUNT ((size_t)PTRDIFF_MAX / 64)
+constexpr size_t MAX_COUNT = PTRDIFF_MAX / 64;
 
 static inline size_t divide_up(size_t a, size_t b) { return (a + b - 1) / b; }
 static inline size_t round_up(size_t a, size_t b) {

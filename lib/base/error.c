@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static _Thread_local struct sentence this_thread;
+static thread_local struct sentence this_thread;
 
 void gradstep_say(struct sentence *to, const char *format, ...) {
   /* A draft, so that a sentence can quote the one that it replaces. */

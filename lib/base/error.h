@@ -17,8 +17,8 @@ struct sentence {
 #endif
 
 /* Writes the sentence, or this thread's own if `to` is NULL. */
-__attribute__((cold, format(PRINTF, 2, 3))) void
-gradstep_say(struct sentence *to, const char *format, ...);
+[[gnu::cold, gnu::format(PRINTF, 2, 3)]]
+void gradstep_say(struct sentence *to, const char *format, ...);
 
 /* Says why, and evaluates to the status. */
 #define FAIL(to, status, ...) (gradstep_say(to, __VA_ARGS__), (status))

@@ -28,7 +28,7 @@ static struct range *measured(struct range *node) {
 static void split(struct range *tree, const struct range *pivot,
                   struct range **before, struct range **after) {
   if (!tree) {
-    *before = *after = NULL;
+    *before = *after = nullptr;
   } else if (tree == pivot) {
     *before = tree->left;
     *after = tree->right;
@@ -57,7 +57,7 @@ void gradstep_ranges_insert(struct range **set, struct range *range) {
     return;
   struct range *before, *after;
   split(*set, range, &before, &after);
-  range->left = range->right = NULL;
+  range->left = range->right = nullptr;
   *set = join(join(before, measured(range)), after);
 }
 
@@ -71,7 +71,7 @@ const struct range *gradstep_ranges_find(const struct range *set,
                                          const struct range *probe,
                                          const struct range *except) {
   if (probe->begin == probe->end)
-    return NULL;
+    return nullptr;
   for (; set && set->reach > probe->begin; set = set->right) {
     const struct range *found = gradstep_ranges_find(set->left, probe, except);
     if (found || set->begin >= probe->end)
@@ -80,7 +80,7 @@ const struct range *gradstep_ranges_find(const struct range *set,
         (!probe->name || strcmp(probe->name, set->name) == 0))
       return set;
   }
-  return NULL;
+  return nullptr;
 }
 
 struct range gradstep_range_of_name(const char *name, void *owner) {
@@ -90,7 +90,7 @@ struct range gradstep_range_of_name(const char *name, void *owner) {
 }
 
 void *gradstep_ranges_owner(const struct range *set, const char *name) {
-  const struct range probe = gradstep_range_of_name(name, NULL);
-  const struct range *found = gradstep_ranges_find(set, &probe, NULL);
-  return found ? found->owner : NULL;
+  const struct range probe = gradstep_range_of_name(name, nullptr);
+  const struct range *found = gradstep_ranges_find(set, &probe, nullptr);
+  return found ? found->owner : nullptr;
 }

@@ -9,7 +9,8 @@ static const struct signature {
   uint32_t version;
 } signature = {{'G', 'R', 'A', 'D', 'S', 'T', 'E', 'P'}, 1};
 
-enum { LENGTH_SIZE = 4, CHECKSUM_SIZE = 8 };
+constexpr size_t LENGTH_SIZE = 4;
+constexpr size_t CHECKSUM_SIZE = 8;
 
 static unsigned char *payload(const struct frames *f) {
   return f->frame + LENGTH_SIZE;

@@ -16,7 +16,8 @@ struct frames {
   uint64_t checksum;    /* of the last frame, and the seed of the next */
 };
 
-enum { MAX_PAYLOAD = 256 * 1024, FRAME_BUFFER_SIZE = 4 + MAX_PAYLOAD + 8 };
+constexpr size_t MAX_PAYLOAD = 256 * 1024;
+constexpr size_t FRAME_BUFFER_SIZE = 4 + MAX_PAYLOAD + 8;
 
 #define BAD_CHECKPOINT(why, ...)                                               \
   FAIL(why, GRADSTEP_BAD_CHECKPOINT, "the checkpoint " __VA_ARGS__)

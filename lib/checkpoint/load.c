@@ -126,10 +126,10 @@ static gradstep_status take_array(struct load *load, const struct tensor *t,
                     t->name);
   const size_t begin = MAX(theirs, ours), end = MIN(their_end, our_end);
   if (begin >= end)
-    return take(load, NULL, (size_t)size);
-  TRY(take(load, NULL, begin - theirs));
+    return take(load, nullptr, (size_t)size);
+  TRY(take(load, nullptr, begin - theirs));
   TRY(take(load, (char *)storage->parts[part] + (begin - ours), end - begin));
-  return take(load, NULL, their_end - end);
+  return take(load, nullptr, their_end - end);
 }
 
 static gradstep_status check_record(struct load *load, const struct tensor *t,
@@ -179,7 +179,7 @@ static gradstep_status take_tensor(struct load *load, uint64_t part_index) {
   /* An empty shard may have taken no steps, so a later one overrules it. */
   if (!arrival->covered) {
     state->steps = record.steps;
-    state->start = record.started ? NULL : load->opt->algorithm->init;
+    state->start = record.started ? nullptr : load->opt->algorithm->init;
     state->average_given = record.started == AVERAGE_GIVEN;
   }
   arrival->covered += record.count;

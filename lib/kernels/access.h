@@ -45,7 +45,8 @@ INLINE void access_part(const struct storage *storage, int part, size_t begin,
 
   for (const size_t end = begin + count; begin < end; begin += GRADSTEP_BLOCK) {
     struct run run;
-    aim(&run, storage, features, NULL, begin, MIN(GRADSTEP_BLOCK, end - begin));
+    aim(&run, storage, features, nullptr, begin,
+        MIN(GRADSTEP_BLOCK, end - begin));
     char *array = is_state ? run.state[part] : run.average;
     if (format & BYTE_STATE) {
       transcode(storage, part, begin, run.count, unpacked, false);

@@ -10,7 +10,7 @@
 
 #include "kernels/pass.h"
 
-enum { LEVEL_SHIFT = 5 };
+constexpr int LEVEL_SHIFT = 5;
 
 /* Through MAX and MIN, gcc would compare and blend. */
 INLINE int16_t larger(int16_t a, int16_t b) { return (int16_t)MAX(a, b); }

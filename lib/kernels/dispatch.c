@@ -24,11 +24,11 @@ static bool has_avx512(void) {
 }
 
 #define TIERS(TIER)                                                            \
-  TIER(generic, NULL) TIER(avx2, has_avx2) TIER(avx512, has_avx512)
+  TIER(generic, nullptr) TIER(avx2, has_avx2) TIER(avx512, has_avx512)
 #elif defined(__aarch64__)
-#define TIERS(TIER) TIER(generic, NULL) TIER(neon, NULL)
+#define TIERS(TIER) TIER(generic, nullptr) TIER(neon, nullptr)
 #else
-#define TIERS(TIER) TIER(generic, NULL)
+#define TIERS(TIER) TIER(generic, nullptr)
 #endif
 
 #define DECLARE(name, usable)                                                  \

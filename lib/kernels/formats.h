@@ -15,10 +15,10 @@ struct run {
 };
 
 /* The draw that makes stochastic rounding round to nearest. */
-#define HALFWAY ((bits){0} + 0x80000000)
+#define HALFWAY ((bits){} + 0x80000000)
 
 INLINE unsigned possible(unsigned features) {
-  return BY_REAL(features, features & ~(unsigned)(FORMATS | BYTE_STATE));
+  return BY_REAL(features, features & ~(FORMATS | BYTE_STATE));
 }
 
 INLINE size_t element_size(unsigned is_narrow) {
@@ -155,7 +155,7 @@ INLINE void zero_gradient(const struct run *r, unsigned features, size_t i,
                           size_t n) {
 #if REAL_BITS == 32
   if (features & NARROW_GRADIENT) {
-    store_halves(r->gradient + 2 * i, (halves){0}, n);
+    store_halves(r->gradient + 2 * i, (halves){}, n);
     return;
   }
 #endif

@@ -18,16 +18,15 @@ INLINE struct traits traits_of(const gradstep_array *arrays, size_t count) {
 
 /* Binds a rule's own types to the sweep's. */
 #define INSTANTIATE(x)                                                         \
-  _Static_assert(sizeof(struct x) <= COEFFICIENT_BYTES, "too many");           \
+  static_assert(sizeof(struct x) <= COEFFICIENT_BYTES, "too many");            \
                                                                                \
   static void x##_coefficients(struct gradstep_pass *pass) {                   \
     *(struct x *)pass->coefficients =                                          \
         x##_prepare(pass->config->values, pass->step);                         \
   }                                                                            \
                                                                                \
-  INLINE void x##_rule(const void *k, struct elements *e, size_t i) {          \
+  INLINE void x##_rule(const void *k, struct elements *e, size_t) {            \
     x##_update(*(const struct x *)k, e);                                       \
-    (void)i;                                                                   \
   }                                                                            \
                                                                                \
   static size_t x##_sweep(const struct gradstep_pass *pass,                    \

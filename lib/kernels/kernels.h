@@ -6,7 +6,7 @@
 /* A sum of squares in three ranges (after Blue, 1978), each in the unit that
  * keeps it from overflow and underflow: x / NORM_UNIT, x and x * NORM_UNIT. */
 enum { HUGE_SQUARES, PLAIN_SQUARES, TINY_SQUARES, SQUARES_COUNT };
-#define NORM_UNIT 0x1p600
+constexpr double NORM_UNIT = 0x1p600;
 struct squares {
   double sums[SQUARES_COUNT];
 };

@@ -9,7 +9,9 @@
 
 /* Vectors that share one test of the guard. Conversions lengthen each one's
  * chain of instructions, which a wide batch hides if its registers allow. */
-enum { ROOMY = VEC_BYTES == 64, BATCH = 2, WIDE_BATCH = ROOMY ? 4 : BATCH };
+constexpr bool ROOMY = VEC_BYTES == 64;
+constexpr size_t BATCH = 2;
+constexpr size_t WIDE_BATCH = ROOMY ? 4 : BATCH;
 
 /* Where every array is bf16, one load can fill a pair of vectors with no change
  * of lanes: one with its even elements and one with its odd ones. */

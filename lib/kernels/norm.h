@@ -5,7 +5,8 @@
 #include "kernels/formats.h"
 #include "kernels/kernels.h"
 
-enum { SUMS = 32, DOUBLE_LANES = VEC_BYTES / sizeof(double) };
+constexpr int SUMS = 32;
+constexpr int DOUBLE_LANES = VEC_BYTES / sizeof(double);
 
 INLINE void add_squares(doubles *sums, vec x, double scale) {
 #if REAL_BITS == 32
@@ -23,7 +24,7 @@ INLINE double sum_squares(const char *values, unsigned format, size_t count,
   /* A lone stream has to reach further to keep memory as busy. */
   const size_t size = element_size(format);
   const char *ahead = values + (lead ? lead : (ptrdiff_t)(4 * AHEAD * size));
-  doubles sums[SUMS / DOUBLE_LANES] = {{0}};
+  doubles sums[SUMS / DOUBLE_LANES] = {};
   size_t i = 0;
   for (; i + SUMS <= count; i += SUMS) {
     prefetch_array(ahead, size, i, SUMS);
@@ -49,7 +50,7 @@ INLINE double sum_squares(const char *values, unsigned format, size_t count,
 
 static struct squares squares(const void *values, gradstep_type type,
                               size_t count, ptrdiff_t lead) {
-  struct squares result = {{0}};
+  struct squares result = {};
 #if REAL_BITS == 32
   result.sums[PLAIN_SQUARES] =
       type == GRADSTEP_BF16 ? sum_squares(values, BF16_GRADIENT, count, 1, lead)

@@ -1,12 +1,10 @@
 /* A pass: one trip through a stretch of one tensor, as the kernels are told. */
 #pragma once
 
-#include <stdalign.h>
-
 #include "base/base.h"
 
 /* What a pass does beyond plain weights and gradients of the compute type. */
-enum feature {
+enum feature : unsigned {
   BF16_WEIGHTS = 1 << 0,
   F16_WEIGHTS = 1 << 1,
   BF16_GRADIENT = 1 << 2,
@@ -34,7 +32,7 @@ enum feature {
 #define FOR_EACH_ARRAY(a, features)                                            \
   UNROLL                                                                       \
   for (int(a) = 0; (a) < GRADSTEP_MAX_ARRAYS; (a)++)                           \
-    if ((features)&FIRST_ARRAY << (a))
+    if ((features) & FIRST_ARRAY << (a))
 
 /* The arrays that the library keeps for a tensor. Each array of state is a
  * part from 0, and when it is in bytes has its blocks' bases in another. */
@@ -71,11 +69,11 @@ static inline struct stages decay_stages(double lr, double weight_decay,
                          .keep = decoupled ? 1 - lr * weight_decay : 1};
 }
 
-enum { COEFFICIENT_BYTES = 128 };
+constexpr size_t COEFFICIENT_BYTES = 128;
 
 /* How many elements ahead to prefetch. On Zen 5, 2 KiB or less of a wide array
  * can be slower than leaving it to the CPU. */
-#define AHEAD ((size_t)1024)
+constexpr size_t AHEAD = 1024;
 
 /* How many bytes past each weight and gradient to prefetch; 0 for neither. */
 struct lead {

@@ -6,7 +6,7 @@
 #include "kernels/walk.h"
 
 /* Shorter tiles cost more calls; longer ones leave memory idle in between. */
-enum { TILE = 2 * GRADSTEP_BLOCK };
+constexpr size_t TILE = 2 * GRADSTEP_BLOCK;
 
 /* Padded, so that a whole vector can be moved at any element. */
 struct tile {
@@ -51,7 +51,7 @@ INLINE void fill_elements(const struct sweep *s, struct tile_view view,
 
 INLINE void fill_run(struct gradstep_pass *pass, const struct run *run,
                      unsigned features) {
-  const struct sweep s = sweep_of(pass, run, NULL, NULL, features);
+  const struct sweep s = sweep_of(pass, run, nullptr, nullptr, features);
   const struct tile_view view = *view_of(pass);
   size_t i = 0;
   for (; i + LANES <= s.run.count; i += LANES)
@@ -64,7 +64,7 @@ INLINE void fill_run(struct gradstep_pass *pass, const struct run *run,
 static void fill_tile(struct gradstep_pass *pass, const struct run *run) {
   const unsigned one = FACTORS | FIRST_ARRAY, two = one | FIRST_ARRAY << 1;
   const unsigned features =
-      FACTORS | (pass->features & ~(unsigned)(AVERAGE | ZERO_GRADIENT));
+      FACTORS | (pass->features & ~(AVERAGE | ZERO_GRADIENT));
   if (features == one)
     fill_run(pass, run, one);
   else if (features == two)

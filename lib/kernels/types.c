@@ -10,17 +10,18 @@ size_t gradstep_type_size(gradstep_type type) { return type_size(type); }
 gradstep_status gradstep_convert(void *to, gradstep_type to_type,
                                  const void *from, gradstep_type from_type,
                                  size_t count) {
-  TRY(check_array(NULL, "the destination", to, to_type, count));
-  TRY(check_array(NULL, "the source", from, from_type, count));
+  TRY(check_array(nullptr, "the destination", to, to_type, count));
+  TRY(check_array(nullptr, "the source", from, from_type, count));
   const bool with_f32 = to_type == GRADSTEP_F32 || from_type == GRADSTEP_F32;
   if (to_type != from_type &&
       (!with_f32 || compute_type(to_type) != compute_type(from_type)))
     return REFUSE(
-        NULL, "%s can't be converted to %s: only f32 to or from bf16 and f16",
+        nullptr,
+        "%s can't be converted to %s: only f32 to or from bf16 and f16",
         type_name(from_type), type_name(to_type));
   if (overlap(to, count * type_size(to_type), from,
               count * type_size(from_type)))
-    return REFUSE(NULL, "the source and the destination overlap");
+    return REFUSE(nullptr, "the source and the destination overlap");
 
   if (to_type != from_type) {
     const fp_mode callers = fp_enter();

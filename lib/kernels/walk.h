@@ -7,7 +7,7 @@
 
 /* Random draws get a new slope and offset at every multiple of this in the
  * tensor, and state in bytes is unpacked this much at a time. */
-enum { WINDOW = 4 * GRADSTEP_BLOCK };
+constexpr size_t WINDOW = 4 * GRADSTEP_BLOCK;
 
 struct rule {
   size_t (*sweep)(const struct gradstep_pass *, const struct run *, size_t i);
@@ -19,7 +19,7 @@ struct rule {
 };
 
 INLINE char *offset(void *array, size_t i, size_t size) {
-  return array ? (char *)array + i * size : NULL;
+  return array ? (char *)array + i * size : nullptr;
 }
 
 /* Member by member: copying a struct that has just been built stalls. */
@@ -35,7 +35,7 @@ INLINE void aim(struct run *run, const struct storage *storage,
   UNROLL
   for (int a = 0; a < GRADSTEP_MAX_ARRAYS; a++)
     run->state[a] = features & BYTE_STATE
-                        ? NULL
+                        ? nullptr
                         : offset(storage->parts[a], begin,
                                  element_size(features & NARROW_STATE));
   run->slope = run->offset = 0;
@@ -108,7 +108,8 @@ INLINE void step_range(struct gradstep_pass *pass, const struct rule *rule,
 
 NOINLINE void step_rows(struct gradstep_pass *pass, const struct rule *rule) {
   /* Rows are scattered, so the hardware can't see the next ones coming. */
-  enum { ROWS_AHEAD = 16, ENOUGH_TO_START = 128 };
+  constexpr size_t ROWS_AHEAD = 16;
+  constexpr size_t ENOUGH_TO_START = 128;
   const struct stretch *stretch = &pass->stretch;
   const unsigned features = possible(pass->features);
   const size_t width = stretch->width;
@@ -120,7 +121,7 @@ NOINLINE void step_rows(struct gradstep_pass *pass, const struct rule *rule) {
           gradient + ROWS_AHEAD * width * sizeof(real),
           stretch->rows[i + ROWS_AHEAD] * width, width);
       prefetch(&later, features, 0, MIN(width, ENOUGH_TO_START),
-               (struct lead){0}, 0);
+               (struct lead){}, 0);
     }
     step_range(pass, rule, gradient, stretch->rows[i] * width,
                (stretch->rows[i] + 1) * width);

@@ -26,8 +26,8 @@ static bool take_in(survey *facts, uint64_t fact) {
   return --facts->left == 0 && facts->words;
 }
 
-__attribute__((format(__printf__, 2, 3))) static void
-say(survey *facts, const char *format, ...) {
+[[gnu::format(__printf__, 2, 3)]]
+static void say(survey *facts, const char *format, ...) {
   size_t used = strlen(facts->words);
   va_list arguments;
   va_start(arguments, format);
@@ -39,7 +39,7 @@ say(survey *facts, const char *format, ...) {
 static int digits_for(double value) {
   char text[32];
   snprintf(text, sizeof text, "%.15g", value);
-  return strtod(text, NULL) == value ? 15 : 17;
+  return strtod(text, nullptr) == value ? 15 : 17;
 }
 
 static void list_settings(gradstep_mpi *opt, const char *group, survey *facts) {
@@ -76,7 +76,7 @@ static void list_tensor(const tensor *t, survey *facts) {
 static void list_setup(gradstep_mpi *opt, survey *facts) {
   if (take_in(facts, digest_text(opt->algorithm->name)))
     say(facts, "the algorithm \"%s\"", opt->algorithm->name);
-  list_settings(opt, NULL, facts);
+  list_settings(opt, nullptr, facts);
 
   const char *group;
   for (size_t i = 0; (group = gradstep_group_at(opt->local, i)); i++) {

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static _Thread_local char thread_error[SENTENCE_SIZE];
+static thread_local char thread_error[SENTENCE_SIZE];
 
 const char *gradstep_mpi_error(const gradstep_mpi *opt) {
   return opt ? opt->error : thread_error;
@@ -50,7 +50,7 @@ const char *gradstep_mpi_latest_error(const gradstep_mpi *opt) {
 }
 
 gradstep_status gradstep_mpi_refuse_null(void) {
-  return gradstep_mpi_fail(NULL, GRADSTEP_INVALID, "the optimizer is NULL");
+  return gradstep_mpi_fail(nullptr, GRADSTEP_INVALID, "the optimizer is NULL");
 }
 
 gradstep_status gradstep_mpi_root_needs(gradstep_mpi *opt, bool given,

@@ -12,13 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_PIECES 1024
+constexpr int MAX_PIECES = 1024;
 
 /* Weights land where they belong, so only MPI's int counts bound a slice. */
-#define WEIGHTS_SLICE ((size_t)64 << 20)
+constexpr size_t WEIGHTS_SLICE = 64 << 20;
 
 /* In place of a rank: whole tensors, not shards. */
-#define WHOLE (-1)
+constexpr int WHOLE = -1;
 
 typedef struct {
   size_t tensor, done; /* done: the elements of its shard already sliced */
@@ -53,7 +53,7 @@ struct exchange *gradstep_mpi_new_exchange(int ranks) {
   size_t each = sizeof(cursor) + 2 * sizeof(MPI_Datatype) + 4 * sizeof(int);
   struct exchange *x = calloc(1, sizeof *x + (size_t)ranks * each);
   if (!x)
-    return NULL;
+    return nullptr;
   x->cursors = (cursor *)(x + 1);
   x->theirs = (MPI_Datatype *)(x->cursors + ranks);
   x->ours = x->theirs + ranks;
@@ -67,9 +67,9 @@ struct exchange *gradstep_mpi_new_exchange(int ranks) {
 /* The tensor's array, or NULL if the stream leaves it out. */
 static char *array_in(const stream *s, const tensor *t) {
   if (s->cargo == GRADIENTS)
-    return t->gradient_type == s->type ? t->gradient : NULL;
+    return t->gradient_type == s->type ? t->gradient : nullptr;
   bool wanted = t->gradient || s->cargo == ALL_WEIGHTS;
-  return wanted && t->type == s->type ? t->weights : NULL;
+  return wanted && t->type == s->type ? t->weights : nullptr;
 }
 
 /* Fills the exchange's slice with what comes next of `rank`'s shards. */

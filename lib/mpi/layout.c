@@ -4,10 +4,10 @@
 
 /* Up to this size a tensor goes whole to one rank. Cutting it would cost every
  * rank the overhead of a tensor, for no better balance. */
-#define SMALL_TENSOR 4096
+constexpr size_t SMALL_TENSOR = 4096;
 
 /* Up to this many weights in all, a step is in cache whatever their order. */
-#define SMALL_MODEL ((size_t)128 << 10)
+constexpr size_t SMALL_MODEL = 128 << 10;
 
 /* Small tensors in a row stream faster if one rank holds them. So it keeps its
  * turn while that leaves every rank within a small tensor of the mean. */

@@ -69,7 +69,7 @@ static gradstep_status load_shards(relay *r) {
   TRY(gradstep_mpi_sum_by(opt, sum_at_end, r));
   gradstep_status status =
       gradstep_mpi_adopt(opt, gradstep_load_from(opt->local, relay_bytes, r));
-  TRY(gradstep_mpi_sum_by(opt, NULL, NULL));
+  TRY(gradstep_mpi_sum_by(opt, nullptr, nullptr));
   if (r->abandoned) /* it looked truncated, but the cause is elsewhere */
     return GRADSTEP_PEER_FAILED;
   if (r->overlong && status == GRADSTEP_PEER_FAILED)
@@ -112,7 +112,7 @@ gradstep_status gradstep_mpi_load(gradstep_mpi *opt, const char *path) {
     return gradstep_mpi_refuse_null();
   TRY(gradstep_mpi_begin(opt, TO_LOAD_FILE,
                          gradstep_mpi_root_needs(opt, path, "path")));
-  input in = {0};
+  input in = {};
   if (opt->rank == 0) {
     in.file = fopen(path, "rb");
     in.error = in.file ? 0 : errno;

@@ -4,7 +4,7 @@
 #include "layout.h"
 
 /* Elements summed over all ranks at a time, so that sums stay in cache. */
-#define TILE 1024
+constexpr size_t TILE = 1024;
 
 typedef union {
   float f32[TILE];

@@ -106,10 +106,7 @@ int gradstep_mpi_sum(void *context, double *values, size_t count) {
   return 0;
 }
 
-static int refuse_to_sum(void *context, double *values, size_t count) {
-  (void)context, (void)values, (void)count;
-  return 1;
-}
+static int refuse_to_sum(void *, double *, size_t) { return 1; }
 
 gradstep_status gradstep_mpi_sum_by(gradstep_mpi *opt, gradstep_summer *sum,
                                     void *context) {

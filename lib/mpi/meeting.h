@@ -28,7 +28,7 @@ typedef enum {
   TO_CONCLUDE
 } purpose;
 
-#define NOTE_VALUES 4
+constexpr int NOTE_VALUES = 4;
 
 typedef struct note {
   purpose purpose;

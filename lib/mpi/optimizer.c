@@ -9,9 +9,10 @@
 
 /* The bucket has a slot for each rank. It is small enough to stay in cache
  * between arriving and being summed, until messages would get too short. */
-#define BUCKET_SIZE ((size_t)2 << 20)
-#define MIN_SLOT ((size_t)64 << 10)
-#define MAX_RANKS 16384 /* so that offsets in the bucket fit in an int */
+constexpr size_t BUCKET_SIZE = 2 << 20;
+constexpr size_t MIN_SLOT = 64 << 10;
+constexpr int MAX_RANKS =
+    16384; /* so that offsets in the bucket fit in an int */
 
 static size_t bucket_size(size_t ranks) {
   size_t slot = BUCKET_SIZE / ranks / MIN_SLOT * MIN_SLOT;
@@ -63,7 +64,7 @@ static gradstep_status equip(gradstep_mpi *opt, const gradstep_mpi *home) {
     return gradstep_mpi_fail(opt, GRADSTEP_NO_MEMORY,
                              "out of memory for the optimizer");
   TRY(gradstep_mpi_adopt(opt, gradstep_set(opt->local, "skip_nonfinite", 1)));
-  return gradstep_mpi_sum_by(opt, NULL, NULL);
+  return gradstep_mpi_sum_by(opt, nullptr, nullptr);
 }
 
 /* A meeting needs memory, which a rank may have failed to get. */
@@ -108,10 +109,10 @@ gradstep_status gradstep_mpi_create(gradstep_mpi **opt,
   }
 
   if (opt)
-    *opt = NULL;
+    *opt = nullptr;
   release(&draft);
   free(home);
-  return gradstep_mpi_fail(NULL, status, "%s", draft.error);
+  return gradstep_mpi_fail(nullptr, status, "%s", draft.error);
 }
 
 void gradstep_mpi_destroy(gradstep_mpi *opt) {
@@ -124,5 +125,5 @@ void gradstep_mpi_destroy(gradstep_mpi *opt) {
 }
 
 gradstep_optimizer *gradstep_mpi_local(gradstep_mpi *opt) {
-  return opt ? opt->local : NULL;
+  return opt ? opt->local : nullptr;
 }

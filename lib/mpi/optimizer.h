@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Room for two quoted facts, each with two names of the greatest length. */
-#define SENTENCE_SIZE (5 * GRADSTEP_MAX_NAME)
+constexpr size_t SENTENCE_SIZE = 5 * GRADSTEP_MAX_NAME;
 
 /* A whole tensor. The local optimizer has its shard at the same index. */
 typedef struct {
@@ -55,9 +55,9 @@ struct gradstep_mpi {
 };
 
 /* Records a sentence in `opt`, or for this thread if that is NULL. */
+[[gnu::format(__printf__, 3, 4)]]
 gradstep_status gradstep_mpi_fail(gradstep_mpi *opt, gradstep_status status,
-                                  const char *format, ...)
-    __attribute__((format(__printf__, 3, 4)));
+                                  const char *format, ...);
 
 /* Passes on a status from the local optimizer, with its sentence. */
 gradstep_status gradstep_mpi_adopt(gradstep_mpi *opt, gradstep_status status);

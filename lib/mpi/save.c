@@ -91,7 +91,7 @@ static size_t write_file(void *context, const void *bytes, size_t size) {
 /* On rank 0. The file is kept only if every rank's part was whole. */
 static gradstep_status write_file_of_parts(gradstep_mpi *opt,
                                            const char *path) {
-  output out = {0};
+  output out = {};
   int error = gradstep_replace_begin(&out.replacement, path);
   gradstep_status status = gradstep_mpi_file_status(opt, "write", path, error);
   status = gradstep_mpi_conclude(opt, status);

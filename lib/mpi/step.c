@@ -41,7 +41,7 @@ gradstep_status gradstep_mpi_step(gradstep_mpi *opt) {
 
   TRY(gradstep_mpi_sum_by(opt, gradstep_mpi_sum, opt));
   gradstep_status status = gradstep_mpi_adopt(opt, gradstep_step(opt->local));
-  TRY(gradstep_mpi_sum_by(opt, NULL, NULL));
+  TRY(gradstep_mpi_sum_by(opt, nullptr, nullptr));
   status = gradstep_mpi_conclude(opt, status);
   if (opt->broken)
     return status;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 static void *shard_in(char *array, gradstep_type type, run shard) {
-  return shard.count ? array + shard.first * gradstep_type_size(type) : NULL;
+  return shard.count ? array + shard.first * gradstep_type_size(type) : nullptr;
 }
 
 static void *shard_weights(const tensor *t) {
@@ -16,7 +16,7 @@ static void *shard_weights(const tensor *t) {
 static void *shard_gradient(const tensor *t) {
   static double nothing;
   if (!t->gradient)
-    return NULL;
+    return nullptr;
   if (t->shard.count == 0)
     return &nothing;
   return t->mean ? t->mean : shard_in(t->gradient, t->gradient_type, t->shard);
@@ -112,7 +112,7 @@ static const char *fault_in(gradstep_mpi *opt, const gradstep_tensor *whole) {
     return "first and total must be 0: every rank adds the whole tensor";
   if (opt->tensor_count != gradstep_tensor_count(opt->local))
     return "a tensor was added to the local optimizer: use gradstep_mpi_add";
-  return NULL;
+  return nullptr;
 }
 
 static bool make_room(gradstep_mpi *opt) {
@@ -193,7 +193,7 @@ gradstep_status gradstep_mpi_add(gradstep_mpi *opt,
   if (fault)
     return gradstep_mpi_fail(opt, GRADSTEP_INVALID, "%s", fault);
   size_t name_size = strlen(whole->name) + 1;
-  tensor *t = make_room(opt) ? malloc(sizeof *t + name_size) : NULL;
+  tensor *t = make_room(opt) ? malloc(sizeof *t + name_size) : nullptr;
   if (!t)
     return out_of_memory(opt, whole->name);
   *t = (tensor){
@@ -314,7 +314,7 @@ gradstep_status gradstep_mpi_refresh_tensors(gradstep_mpi *opt) {
   for (size_t i = 0; i < gradstep_tensor_count(opt->local); i++) {
     gradstep_tensor shard = {.size = sizeof shard};
     TRY(gradstep_mpi_adopt(opt, gradstep_tensor_at(opt->local, i, &shard)));
-    tensor *t = i < opt->tensor_count ? opt->tensors[i] : NULL;
+    tensor *t = i < opt->tensor_count ? opt->tensors[i] : nullptr;
     if (!t || shard.weights != shard_weights(t) ||
         shard.gradient != shard_gradient(t))
       return gradstep_mpi_fail(

@@ -15,7 +15,7 @@ gradstep_status gradstep_append_group(gradstep_optimizer *opt,
   if (list)
     groups->list = list;
   const size_t name_size = strlen(name) + 1;
-  struct group *group = list ? calloc(1, sizeof *group + name_size) : NULL;
+  struct group *group = list ? calloc(1, sizeof *group + name_size) : nullptr;
   if (!group)
     return OUT_OF_MEMORY(opt, "the group " NAME, name);
   const gradstep_status status = gradstep_adopt_settings(opt, group, settings);
@@ -61,7 +61,7 @@ gradstep_status gradstep_add_group(gradstep_optimizer *opt, const char *group) {
 const char *gradstep_group_at(const gradstep_optimizer *opt, size_t index) {
   return opt && index < opt->groups.count - 1
              ? opt->groups.list[index + 1]->name
-             : NULL;
+             : nullptr;
 }
 
 gradstep_status gradstep_assign(gradstep_optimizer *opt, const char *name,

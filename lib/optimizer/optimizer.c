@@ -20,8 +20,8 @@ void *gradstep_grow(void *array, size_t *capacity, size_t needed,
 gradstep_status gradstep_create(gradstep_optimizer **result,
                                 const gradstep_algorithm *algorithm) {
   if (!result)
-    return REFUSE(NULL, "the pointer for the new optimizer is NULL");
-  *result = NULL;
+    return REFUSE(nullptr, "the pointer for the new optimizer is NULL");
+  *result = nullptr;
   struct settings defaults;
   TRY(gradstep_default_settings(algorithm, &defaults));
 
@@ -35,7 +35,7 @@ gradstep_status gradstep_create(gradstep_optimizer **result,
   }
   if (!opt || gradstep_append_group(opt, &opt->groups, "", &defaults)) {
     gradstep_destroy(opt);
-    return FAIL(NULL, GRADSTEP_NO_MEMORY, "out of memory for an optimizer");
+    return FAIL(nullptr, GRADSTEP_NO_MEMORY, "out of memory for an optimizer");
   }
   *result = opt;
   return GRADSTEP_OK;

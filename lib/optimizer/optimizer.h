@@ -167,7 +167,7 @@ static inline double *value_at(struct settings *settings, size_t key) {
 }
 
 static inline gradstep_status check_optimizer(const gradstep_optimizer *opt) {
-  return opt ? GRADSTEP_OK : REFUSE(NULL, "the optimizer is NULL");
+  return opt ? GRADSTEP_OK : REFUSE(nullptr, "the optimizer is NULL");
 }
 
 /* For calls that use or change the tensors' state. */

@@ -22,7 +22,7 @@ static double half_wave(double x) {
 }
 
 static double refuse(const char *sentence) {
-  gradstep_say(NULL, "%s", sentence);
+  gradstep_say(nullptr, "%s", sentence);
   return NAN;
 }
 

@@ -28,7 +28,7 @@ static const gradstep_setting common_settings[COMMON_COUNT] = {
     [SKIP_NONFINITE] = SWITCH("skip_nonfinite", 0),
     [ZERO_GRAD] = SWITCH("zero_grad", 0)};
 
-_Static_assert(KEY_COUNT <= 64, "sets of keys are bits of a uint64_t");
+static_assert(KEY_COUNT <= 64, "sets of keys are bits of a uint64_t");
 
 void gradstep_list_keys(gradstep_optimizer *opt) {
   for (size_t i = 0; i < opt->algorithm->setting_count; i++)
@@ -53,7 +53,7 @@ const gradstep_setting *gradstep_setting_at(const gradstep_optimizer *opt,
                                             size_t index) {
   return opt && index < opt->key_count
              ? gradstep_setting_of(opt, opt->keys[index])
-             : NULL;
+             : nullptr;
 }
 
 gradstep_status gradstep_find_key(gradstep_optimizer *opt, const char *setting,
@@ -231,12 +231,12 @@ gradstep_status gradstep_group_get(gradstep_optimizer *opt, const char *group,
 
 gradstep_status gradstep_set(gradstep_optimizer *opt, const char *setting,
                              double value) {
-  return gradstep_group_set(opt, NULL, setting, value);
+  return gradstep_group_set(opt, nullptr, setting, value);
 }
 
 gradstep_status gradstep_get(gradstep_optimizer *opt, const char *setting,
                              double *value) {
-  return gradstep_group_get(opt, NULL, setting, value);
+  return gradstep_group_get(opt, nullptr, setting, value);
 }
 
 gradstep_status gradstep_follow(gradstep_optimizer *opt,

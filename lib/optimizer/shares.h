@@ -33,17 +33,18 @@ static inline gradstep_type values_type(const struct tensor *t) {
 INLINE struct lead lead_to_next(const gradstep_optimizer *opt,
                                 const struct tensor *t, struct cut from,
                                 struct cut to) {
-  enum { FEW_WEIGHTS = 128 * 1024, PADDING = 4 * CACHE_LINE };
+  constexpr size_t FEW_WEIGHTS = 128 * 1024;
+  constexpr size_t PADDING = 4 * CACHE_LINE;
   struct share next;
   if (opt->weight_count <= FEW_WEIGHTS || t->count > 4 * AHEAD ||
       !next_share(opt, &from, to, &next))
-    return (struct lead){0};
+    return (struct lead){};
   const uintptr_t weights = (uintptr_t)next.tensor->state.storage.weights -
                             (uintptr_t)t->state.storage.weights;
   const uintptr_t gradient =
       (uintptr_t)next.tensor->values - (uintptr_t)t->values;
   if (weights - t->count * type_size(t->type) <= PADDING &&
       gradient - t->count * type_size(t->gradient_type) <= PADDING)
-    return (struct lead){0};
+    return (struct lead){};
   return (struct lead){(ptrdiff_t)weights, (ptrdiff_t)gradient};
 }

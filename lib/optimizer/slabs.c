@@ -6,7 +6,9 @@
 #include "optimizer/optimizer.h"
 
 /* In elements. */
-enum { LARGEST_SHARER = 8 * 1024, LARGEST_SHARED = 64 * 1024, LEAST_SLOT = 16 };
+constexpr size_t LARGEST_SHARER = 8 * 1024;
+constexpr size_t LARGEST_SHARED = 64 * 1024;
+constexpr size_t LEAST_SLOT = 16;
 
 struct slab {
   unsigned features;
@@ -86,6 +88,6 @@ void gradstep_free_state(gradstep_optimizer *opt, const struct state *state) {
   if (!state->slab || --state->slab->tenants)
     return;
   if (opt->open_slab == state->slab)
-    opt->open_slab = NULL;
+    opt->open_slab = nullptr;
   free(state->slab);
 }

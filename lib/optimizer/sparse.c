@@ -12,7 +12,7 @@ struct entry {
 static struct entry *sort(struct entry *from, struct entry *to, size_t count,
                           size_t last_row) {
   for (unsigned shift = 0; shift < 64 && last_row >> shift; shift += 8) {
-    size_t next[256 + 1] = {0};
+    size_t next[256 + 1] = {};
     for (size_t i = 0; i < count; i++)
       next[(from[i].row >> shift & 255) + 1]++;
     for (size_t digit = 1; digit < 256; digit++)

@@ -13,10 +13,10 @@ static const char *part_name(const gradstep_optimizer *opt,
   if (part == MASTER_PART)
     return "master";
   if (part == AVERAGE_PART)
-    return features & AVERAGE ? "average" : NULL;
+    return features & AVERAGE ? "average" : nullptr;
   return features & FIRST_ARRAY << part
              ? ROW(opt->algorithm->arrays, (size_t)part)->name
-             : NULL;
+             : nullptr;
 }
 
 static gradstep_status find_part(gradstep_optimizer *opt,
@@ -159,7 +159,7 @@ static bool has_average(const struct tensor *t) {
 static void unpark(gradstep_optimizer *opt) {
   for (size_t i = 0; i < opt->tensor_count; i++) {
     free(opt->tensors[i]->parked);
-    opt->tensors[i]->parked = NULL;
+    opt->tensors[i]->parked = nullptr;
   }
 }
 

@@ -154,8 +154,8 @@ static gradstep_status meet_peers(struct step *step, struct squares *total,
 NOINLINE gradstep_status clip_or_skip(struct step *step) {
   gradstep_optimizer *opt = step->opt;
   share(step, measure);
-  struct squares total = {{0}};
-  const struct tensor *culprit = NULL;
+  struct squares total = {};
+  const struct tensor *culprit = nullptr;
   for (size_t i = 0; i < opt->tensor_count; i++) {
     const struct tensor *t = opt->tensors[i];
     for (size_t p = 0; p * t->piece < t->length; p++)
@@ -236,8 +236,7 @@ static gradstep_status take_step(struct step *step) {
                         settings[DYNAMIC_LOSS_SCALE];
   const gradstep_status refusal = gather_gradients(opt);
   if (refusal)
-    return measured ? meet_peers(step, &(struct squares){{0}}, refusal)
-                    : refusal;
+    return measured ? meet_peers(step, &(struct squares){}, refusal) : refusal;
   step->tasks = opt->threads.run ? gradstep_plan_tasks(opt) : 1;
 
   if (measured)

@@ -57,7 +57,7 @@ gradstep_status gradstep_create_state(gradstep_optimizer *opt,
       .start = opt->algorithm->init};
   struct storage *storage = &state->storage;
   if (!(storage->features & NARROW_WEIGHTS))
-    storage->features &= ~(unsigned)NO_MASTER;
+    storage->features &= ~NO_MASTER;
   if (t->type == GRADSTEP_F64 && storage->features & NARROW_STATE)
     return REFUSE(&opt->why,
                   "the tensor " NAME " is f64, whose precision would be lost "
@@ -88,7 +88,7 @@ void gradstep_clear_state(gradstep_optimizer *opt, struct tensor *t) {
   t->state.steps = 0;
   t->state.average_given = false;
   free(t->parked);
-  t->parked = NULL;
+  t->parked = nullptr;
 }
 
 gradstep_status gradstep_start_state(gradstep_optimizer *opt,
@@ -134,6 +134,6 @@ gradstep_status gradstep_start_state(gradstep_optimizer *opt,
         array += size;
       }
   }
-  t->state.start = NULL;
+  t->state.start = nullptr;
   return GRADSTEP_OK;
 }

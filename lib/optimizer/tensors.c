@@ -5,7 +5,8 @@
 #include "optimizer/optimizer.h"
 
 /* Pieces are fixed by a tensor's length alone, so the norm's bits are too. */
-enum { LEAST_PIECE = 32 * GRADSTEP_BLOCK, MOST_PIECES = 1024 };
+constexpr size_t LEAST_PIECE = 32 * GRADSTEP_BLOCK;
+constexpr size_t MOST_PIECES = 1024;
 
 static struct range range_of(const void *array, size_t count,
                              gradstep_type type) {
@@ -39,7 +40,7 @@ static gradstep_status check_weights(gradstep_optimizer *opt,
   const struct range range = range_of(weights, count, type);
   TRY(check_apart(opt, "the weights", range, opt->weights, "weights", old));
   return check_apart(opt, "the weights", range, opt->gradients, "gradient",
-                     NULL);
+                     nullptr);
 }
 
 static gradstep_status check_gradient(gradstep_optimizer *opt,
@@ -47,7 +48,7 @@ static gradstep_status check_gradient(gradstep_optimizer *opt,
                                       size_t count) {
   TRY(check_array(&opt->why, "the gradient", gradient, type, count));
   return check_apart(opt, "the gradient", range_of(gradient, count, type),
-                     opt->weights, "weights", NULL);
+                     opt->weights, "weights", nullptr);
 }
 
 /* Puts the tensor's name in front of the sentence for a failure. */
@@ -116,7 +117,7 @@ static gradstep_status check_new(gradstep_optimizer *opt,
                                  const gradstep_tensor *d) {
   if (gradstep_ranges_owner(opt->names, d->name))
     return REFUSE(&opt->why, "that name has already been added");
-  TRY(check_weights(opt, d->weights, d->type, d->count, NULL));
+  TRY(check_weights(opt, d->weights, d->type, d->count, nullptr));
   TRY(check_gradient(opt, d->gradient, d->gradient_type,
                      d->gradient ? d->count : 0));
   if (compute_type(d->type) != compute_type(d->gradient_type))
@@ -153,7 +154,7 @@ static gradstep_status insert(gradstep_optimizer *opt, const gradstep_tensor *d,
   const size_t pieces = divide_up(d->count, piece),
                name_size = strlen(d->name) + 1;
   struct tensor *t =
-      reserve(opt, pieces) ? calloc(1, sizeof *t + name_size) : NULL;
+      reserve(opt, pieces) ? calloc(1, sizeof *t + name_size) : nullptr;
   if (!t)
     return OUT_OF_MEMORY(opt, "the tensor " NAME, d->name);
   memcpy(t->name, d->name, name_size);
@@ -297,7 +298,7 @@ gradstep_status gradstep_tensor_at(gradstep_optimizer *opt, size_t index,
                               .count = t->count,
                               .type = t->type,
                               .gradient_type = t->gradient_type,
-                              .group = group->index ? group->name : NULL,
+                              .group = group->index ? group->name : nullptr,
                               .first = t->state.storage.first,
                               .total = t->total};
   return GRADSTEP_OK;

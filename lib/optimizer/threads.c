@@ -5,7 +5,8 @@
 #include "platform/pool.h"
 
 /* In elements: what waking a thread is worth, and what a tensor costs. */
-enum { LEAST_TASK = 64 * 1024, TENSOR_COST = 128 };
+constexpr size_t LEAST_TASK = 64 * 1024;
+constexpr size_t TENSOR_COST = 128;
 
 static size_t cost_of(const struct tensor *t) {
   return t->length ? t->length + TENSOR_COST : 0;
@@ -47,7 +48,7 @@ static gradstep_status use_threads(gradstep_optimizer *opt,
     return REFUSE(&opt->why,
                   "%zu threads are out of range: there can be 1 to %d", tasks,
                   GRADSTEP_MAX_THREADS);
-  struct threads threads = {0};
+  struct threads threads = {};
   if (tasks > 1) {
     threads = (struct threads){.run = run,
                                .context = context,
@@ -71,7 +72,7 @@ static gradstep_status use_threads(gradstep_optimizer *opt,
 gradstep_status gradstep_set_threads(gradstep_optimizer *opt, size_t threads) {
   TRY(check_optimizer(opt));
   const size_t cores = threads ? threads : gradstep_usable_cores();
-  return use_threads(opt, NULL, NULL,
+  return use_threads(opt, nullptr, nullptr,
                      threads ? threads : MIN(cores, GRADSTEP_MAX_THREADS));
 }
 

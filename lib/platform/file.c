@@ -41,7 +41,7 @@ static int move_into_place(struct replacement *r) {
 }
 #endif
 
-enum { SUFFIX_SIZE = 48 };
+constexpr size_t SUFFIX_SIZE = 48;
 
 static void release(struct replacement *r) {
   free(r->path);
@@ -68,9 +68,9 @@ int gradstep_replace_begin(struct replacement *r, const char *path) {
     return S_ISDIR(old.st_mode) ? EISDIR : ENOTSUP;
 
   /* A link keeps pointing at the file, which keeps its permissions. */
-  *r = (struct replacement){.path =
-                                exists ? realpath(path, NULL) : strdup(path)};
-  r->temporary = r->path ? malloc(strlen(r->path) + SUFFIX_SIZE) : NULL;
+  *r = (struct replacement){.path = exists ? realpath(path, nullptr)
+                                           : strdup(path)};
+  r->temporary = r->path ? malloc(strlen(r->path) + SUFFIX_SIZE) : nullptr;
   const int file = r->temporary ? create_temporary(r) : -1;
   if (file >= 0 && exists)
     (void)fchmod(file, old.st_mode & 0777);

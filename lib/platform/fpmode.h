@@ -18,7 +18,10 @@ static inline void fp_leave(fp_mode mode) {
 }
 
 static inline fp_mode fp_enter(void) {
-  enum { FLAGS = 0x3f, DAZ = 0x40, NO_TRAPS = 0x1f80, FTZ = 0x8000 };
+  constexpr unsigned FLAGS = 0x3f;
+  constexpr unsigned DAZ = 0x40;
+  constexpr unsigned NO_TRAPS = 0x1f80;
+  constexpr unsigned FTZ = 0x8000;
   fp_mode callers;
   __asm__ volatile("stmxcsr %0" : "=m"(callers));
   fp_leave((callers & FLAGS) | DAZ | NO_TRAPS | FTZ);

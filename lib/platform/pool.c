@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* Tens of microseconds: enough to bridge the two passes of a step. */
-enum { SPINS = 3000 };
+constexpr int SPINS = 3000;
 
 /* A number that one thread can wait on. */
 struct beacon {
@@ -99,7 +99,7 @@ static void *serve(void *argument) {
     if (take_offer(worker))
       beacon_add(&worker->pool->finished, 1);
   }
-  return NULL;
+  return nullptr;
 }
 
 /* Also after a fork, where the old threads are gone and a lock may be held. */
@@ -117,11 +117,11 @@ static void start_workers(struct pool *pool) {
 #endif
   for (pool->started = 0; pool->started < pool->wanted; pool->started++) {
     struct worker *worker = &pool->workers[pool->started];
-    if (pthread_create(&worker->thread, NULL, serve, worker))
+    if (pthread_create(&worker->thread, nullptr, serve, worker))
       break;
   }
 #ifndef _WIN32
-  pthread_sigmask(SIG_SETMASK, &callers, NULL);
+  pthread_sigmask(SIG_SETMASK, &callers, nullptr);
 #endif
 }
 
@@ -129,20 +129,20 @@ struct pool *gradstep_pool_create(size_t threads) {
   struct pool *pool =
       calloc(1, sizeof *pool + (threads - 1) * sizeof(struct worker));
   if (!pool)
-    return NULL;
+    return nullptr;
   pool->wanted = threads - 1;
   start_workers(pool);
   if (pool->started == pool->wanted)
     return pool;
   gradstep_pool_destroy(pool);
-  return NULL;
+  return nullptr;
 }
 
 void gradstep_pool_destroy(struct pool *pool) {
   if (pool && pool->process == getpid()) {
     for (size_t i = 0; i < pool->started; i++) {
       beacon_add(&pool->workers[i].order, QUIT);
-      pthread_join(pool->workers[i].thread, NULL);
+      pthread_join(pool->workers[i].thread, nullptr);
       beacon_destroy(&pool->workers[i].order);
     }
     beacon_destroy(&pool->finished);

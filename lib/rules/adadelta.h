@@ -23,8 +23,7 @@ struct adadelta {
   real eps, lr;
 };
 
-static inline struct adadelta adadelta_prepare(const double *s, uint64_t t) {
-  (void)t;
+static inline struct adadelta adadelta_prepare(const double *s, uint64_t) {
   return (struct adadelta){.average = average_of(s[ADADELTA_RHO]),
                            .eps = (real)s[ADADELTA_EPS],
                            .lr = (real)s[LR]};

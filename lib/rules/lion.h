@@ -19,8 +19,7 @@ struct lion {
   real lr;
 };
 
-static inline struct lion lion_prepare(const double *s, uint64_t t) {
-  (void)t;
+static inline struct lion lion_prepare(const double *s, uint64_t) {
   return (struct lion){.direction = average_of(s[LION_BETA1]),
                        .m = average_of(s[LION_BETA2]),
                        .lr = (real)s[LR]};

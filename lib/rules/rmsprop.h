@@ -34,8 +34,7 @@ struct rmsprop {
   real mu, lr_in, lr_out;
 };
 
-static inline struct rmsprop rmsprop_prepare(const double *s, uint64_t t) {
-  (void)t;
+static inline struct rmsprop rmsprop_prepare(const double *s, uint64_t) {
   const bool lr_inside = s[RMSPROP_LR_INSIDE] || !s[RMSPROP_MOMENTUM];
   return (struct rmsprop){.average = average_of(s[RMSPROP_ALPHA]),
                           .root =

@@ -13,9 +13,9 @@ INLINE vec vec_max(vec a, vec b) { return OP(max)(a, b); }
 INLINE vec vec_min(vec a, vec b) { return OP(min)(a, b); }
 
 #define ADD_SQUARE(sum, x)                                                     \
-  (__typeof__(x))_Generic((x)[0], float                                        \
-                          : _mm512_fmadd_ps, double                            \
-                          : _mm512_fmadd_pd)(x, x, sum)
+  (typeof(x))_Generic((x)[0],                                                  \
+      float: _mm512_fmadd_ps,                                                  \
+      double: _mm512_fmadd_pd)(x, x, sum)
 
 INLINE bool all_within(vec x, vec limit) {
   return !BY_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(x, limit,

@@ -35,7 +35,7 @@ INLINE void store_quad(char *to, uint64_t quad, size_t size) {
 }
 
 INLINE bits load_first(const void *from, size_t size) {
-  quads x = {0};
+  quads x = {};
   UNROLL
   for (size_t at = 0; at < VEC_BYTES; at += 8) {
     x[at / 8] = load_quad((const char *)from + at, size - at);

@@ -29,7 +29,7 @@
 #define ALL_FINITE(x) all_within(vec_abs(x), splat(REAL_MAX))
 #endif
 #ifndef ZIP_TOPS
-#define ZIP_TOPS(evens, odds) ((evens) >> 16 | ((odds)&0xffff0000))
+#define ZIP_TOPS(evens, odds) ((evens) >> 16 | ((odds) & 0xffff0000))
 #endif
 
 /* x, which a tier may keep the compiler from computing later than it stands. */
@@ -68,7 +68,7 @@ INLINE halves load_halves(const void *from, size_t lanes) {
 
 INLINE void store_halves(void *to, halves h, size_t lanes) {
   if (lanes < LANES) {
-    union half_filled padded = {{0}};
+    union half_filled padded = {};
     padded.first = h;
     store_first(to, padded.whole, lanes * 2);
   } else {

@@ -8,18 +8,18 @@
 #if REAL_BITS == 64
 typedef double real;
 typedef uint64_t word;
-#define REAL_TYPE GRADSTEP_F64
-#define REAL_MAX DBL_MAX
+constexpr gradstep_type REAL_TYPE = GRADSTEP_F64;
+constexpr real REAL_MAX = DBL_MAX;
 #define BY_REAL(for_f32, for_f64) for_f64
 #else
 typedef float real;
 typedef uint32_t word;
-#define REAL_TYPE GRADSTEP_F32
-#define REAL_MAX FLT_MAX
+constexpr gradstep_type REAL_TYPE = GRADSTEP_F32;
+constexpr real REAL_MAX = FLT_MAX;
 #define BY_REAL(for_f32, for_f64) for_f32
 #endif
 
-enum { LANES = VEC_BYTES / sizeof(real) };
+constexpr int LANES = VEC_BYTES / sizeof(real);
 
 typedef real vec __attribute__((vector_size(VEC_BYTES)));
 typedef word bits __attribute__((vector_size(VEC_BYTES))); /* also masks */
@@ -29,7 +29,7 @@ typedef double doubles __attribute__((vector_size(VEC_BYTES)));
 typedef int32_t ints __attribute__((vector_size(VEC_BYTES)));
 typedef uint16_t halves __attribute__((vector_size(VEC_BYTES / 2)));
 
-INLINE vec splat(real x) { return x - (vec){0}; }
+INLINE vec splat(real x) { return x - (vec){}; }
 INLINE vec vec_abs(vec x) { return (vec)((bits)x & ~(bits)splat((real)-0.0)); }
 
 INLINE vec vec_select(bits mask, vec yes, vec no) {

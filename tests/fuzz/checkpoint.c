@@ -16,13 +16,13 @@ void end_test(const char *message) {
   abort();
 }
 
-enum { SIGNATURE = 12, LENGTH = 4, CHECKSUM = 8, TOTAL = GRADSTEP_BLOCK + 2 };
+constexpr int SIGNATURE = 12;
+constexpr int LENGTH = 4;
+constexpr int CHECKSUM = 8;
+constexpr int TOTAL = GRADSTEP_BLOCK + 2;
 enum { WHOLE, FIRST_SHARD, SECOND_SHARD, SHARE_COUNT };
 
-static int sum_alone(void *context, double *values, size_t count) {
-  (void)context, (void)values, (void)count;
-  return 0;
-}
+static int sum_alone(void *, double *, size_t) { return 0; }
 
 /* Small tensors of each type, and one that two peers can share. */
 static trainer *start_subject(int share, const char *settings) {
@@ -31,7 +31,7 @@ static trainer *start_subject(int share, const char *settings) {
   configure(t, "g", "state_bits=8 stochastic_rounding=1 weight_ema=0");
   if (share != WHOLE)
     expect_ok(t->opt, gradstep_set_peers(t->opt, share == SECOND_SHARD, 2,
-                                         sum_alone, NULL));
+                                         sum_alone, nullptr));
   for (int f = F32; f <= F16; f++) {
     t->format = &formats[f];
     add_as(t, (gradstep_tensor){.name = formats[f].name,
@@ -52,7 +52,7 @@ static buffer real_checkpoint(rng *r) {
   const char *settings[] = {"", "amsgrad=1", "weight_ema=0.5 max_grad_norm=1"};
   const char *chosen = settings[random_below(r, COUNT_OF(settings))];
   const size_t steps = random_below(r, 2), parts = 1 + random_below(r, 2);
-  buffer joined = {0};
+  buffer joined = {};
   for (size_t part = 0; part < parts; part++) {
     trainer *t =
         start_subject(parts == 1 ? WHOLE : FIRST_SHARD + (int)part, chosen);
@@ -111,7 +111,7 @@ static void expect_usable(trainer *t, int share) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  buffer input = {0};
+  buffer input = {};
   write_buffer(&input, data, size);
   repair(&input);
   const int share = (int)(gradstep_hash(data, size, 0) % SHARE_COUNT);

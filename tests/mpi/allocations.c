@@ -16,7 +16,7 @@ static bool fails(void) {
 }
 
 static void *counted(void *block) {
-  live_blocks += block != NULL;
+  live_blocks += block != nullptr;
   return block;
 }
 
@@ -28,24 +28,24 @@ char *__real_strdup(const char *text);
 void __real_free(void *block);
 
 void *__wrap_malloc(size_t size) {
-  return fails() ? NULL : counted(__real_malloc(size));
+  return fails() ? nullptr : counted(__real_malloc(size));
 }
 
 void *__wrap_calloc(size_t count, size_t size) {
-  return fails() ? NULL : counted(__real_calloc(count, size));
+  return fails() ? nullptr : counted(__real_calloc(count, size));
 }
 
 void *__wrap_realloc(void *block, size_t size) {
-  void *moved = fails() ? NULL : __real_realloc(block, size);
+  void *moved = fails() ? nullptr : __real_realloc(block, size);
   return block ? moved : counted(moved);
 }
 
 char *__wrap_strdup(const char *text) {
-  return fails() ? NULL : counted(__real_strdup(text));
+  return fails() ? nullptr : counted(__real_strdup(text));
 }
 
 void __wrap_free(void *block) {
-  live_blocks -= block != NULL;
+  live_blocks -= block != nullptr;
   __real_free(block);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
@@ -71,14 +71,14 @@ static void expect_victim_named(gradstep_mpi *opt, gradstep_status status) {
 START_TEST(creating) {
   victim = _i;
   long before = live_blocks, successes = 0;
-  for (gradstep_mpi *opt = NULL; !opt; successes++) {
+  for (gradstep_mpi *opt = nullptr; !opt; successes++) {
     arm(successes);
     gradstep_status status =
         gradstep_mpi_create(&opt, gradstep_adam(), MPI_COMM_WORLD);
     if (disarm())
-      expect_victim_named(NULL, status);
+      expect_victim_named(nullptr, status);
     else
-      expect(opt, "%s", gradstep_mpi_error(NULL));
+      expect(opt, "%s", gradstep_mpi_error(nullptr));
     gradstep_mpi_destroy(opt);
     expect_near(live_blocks, before, 0);
   }
@@ -92,7 +92,7 @@ START_TEST(adding) {
   long before = live_blocks, successes = 0;
   for (bool failed = true; failed; successes++) {
     gradstep_mpi *opt;
-    expect_mpi_ok(NULL,
+    expect_mpi_ok(nullptr,
                   gradstep_mpi_create(&opt, gradstep_adam(), MPI_COMM_WORLD));
     arm(successes);
     gradstep_status status =
@@ -147,9 +147,9 @@ START_TEST(saving_loading_and_swapping) {
   victim = _i;
   long before = live_blocks;
   twins both = make_twins(gradstep_adam(), MPI_COMM_WORLD);
-  set_both(&both, NULL, "weight_ema", 0.9);
-  add_to_both(&both, 9000, GRADSTEP_BF16, GRADSTEP_BF16, NULL);
-  add_to_both(&both, 200000, GRADSTEP_F16, GRADSTEP_F16, NULL);
+  set_both(&both, nullptr, "weight_ema", 0.9);
+  add_to_both(&both, 9000, GRADSTEP_BF16, GRADSTEP_BF16, nullptr);
+  add_to_both(&both, 200000, GRADSTEP_F16, GRADSTEP_F16, nullptr);
   fail_until_done(&both, save);
   fail_until_done(&both, load);
   expect_ok(both.plain, gradstep_load(both.plain, checkpoint_path()));

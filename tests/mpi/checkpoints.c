@@ -10,10 +10,10 @@
 
 static twins model(MPI_Comm comm) {
   twins both = make_twins(gradstep_adamw(), comm);
-  set_both(&both, NULL, "weight_ema", 0.9);
-  set_both(&both, NULL, "max_grad_norm", 1);
+  set_both(&both, nullptr, "weight_ema", 0.9);
+  set_both(&both, nullptr, "max_grad_norm", 1);
   add_awkward_sizes(&both, GRADSTEP_BF16, GRADSTEP_BF16);
-  add_to_both(&both, 5000, GRADSTEP_F64, GRADSTEP_F64, NULL);
+  add_to_both(&both, 5000, GRADSTEP_F64, GRADSTEP_F64, nullptr);
   add_group_to_both(&both, "small state");
   set_both(&both, "small state", "state_bits", 8);
   add_to_both(&both, 20001, GRADSTEP_F32, GRADSTEP_F32, "small state");
@@ -38,7 +38,7 @@ static void train_plain(twins *both, int steps) {
 
 /* What a run does before it is saved: the settings change too. */
 static void first_leg(twins *both) {
-  set_both(both, NULL, "lr", 0.05);
+  set_both(both, nullptr, "lr", 0.05);
   train_both(both, 2);
 }
 
@@ -71,7 +71,7 @@ START_TEST(saved_on_n_ranks_resumed_on_m) {
   if (world_rank < _i) {
     const char *path = checkpoint_path();
     expect_mpi_ok(both.sharded,
-                  gradstep_mpi_save(both.sharded, world_rank ? NULL : path));
+                  gradstep_mpi_save(both.sharded, world_rank ? nullptr : path));
     gradstep_reset(both.plain);
     expect_ok(both.plain, gradstep_load(both.plain, path));
     second_leg(&both);
@@ -122,12 +122,12 @@ static size_t read_tape(void *context, void *bytes, size_t size) {
 }
 
 static gradstep_status save_tape(twins *both, tape t) {
-  return gradstep_mpi_save_to(both->sharded, world_rank ? NULL : write_tape,
+  return gradstep_mpi_save_to(both->sharded, world_rank ? nullptr : write_tape,
                               &t);
 }
 
 static gradstep_status load_tape(twins *both, tape t) {
-  return gradstep_mpi_load_from(both->sharded, world_rank ? NULL : read_tape,
+  return gradstep_mpi_load_from(both->sharded, world_rank ? nullptr : read_tape,
                                 &t);
 }
 
@@ -142,7 +142,7 @@ static tape record(twins *both, size_t room) {
 
 START_TEST(callbacks_carry_several_buckets_and_no_byte_more) {
   twins both = model(MPI_COMM_WORLD);
-  add_to_both(&both, 1000003, GRADSTEP_F32, GRADSTEP_F32, NULL);
+  add_to_both(&both, 1000003, GRADSTEP_F32, GRADSTEP_F32, nullptr);
   first_leg(&both);
   tape saved = record(&both, 16 << 20), longer = saved;
   longer.limit += 1000;
@@ -190,15 +190,15 @@ START_TEST(bad_files_are_refused_on_every_rank) {
   expect_mpi(opt, gradstep_mpi_load(opt, "."), GRADSTEP_IO, "directory");
   expect_mpi(opt, gradstep_mpi_save(opt, text("%s/below", path)), GRADSTEP_IO,
              "/below");
-  expect_mpi(opt, gradstep_mpi_save(opt, NULL), GRADSTEP_INVALID, "NULL");
-  expect_mpi(opt, gradstep_mpi_load(opt, NULL), GRADSTEP_INVALID, "NULL");
-  expect_mpi(opt, gradstep_mpi_save_to(opt, NULL, NULL), GRADSTEP_INVALID,
+  expect_mpi(opt, gradstep_mpi_save(opt, nullptr), GRADSTEP_INVALID, "NULL");
+  expect_mpi(opt, gradstep_mpi_load(opt, nullptr), GRADSTEP_INVALID, "NULL");
+  expect_mpi(opt, gradstep_mpi_save_to(opt, nullptr, nullptr), GRADSTEP_INVALID,
              "NULL");
-  expect_mpi(opt, gradstep_mpi_load_from(opt, NULL, NULL), GRADSTEP_INVALID,
-             "NULL");
+  expect_mpi(opt, gradstep_mpi_load_from(opt, nullptr, nullptr),
+             GRADSTEP_INVALID, "NULL");
 
   expect_mpi_ok(opt, gradstep_mpi_save(opt, path));
-  add_to_both(&both, 5, GRADSTEP_F32, GRADSTEP_F32, NULL);
+  add_to_both(&both, 5, GRADSTEP_F32, GRADSTEP_F32, nullptr);
   expect_mpi(opt, gradstep_mpi_load(opt, path), GRADSTEP_BAD_CHECKPOINT, "");
 
   expect_mpi_ok(opt, gradstep_mpi_save(opt, path));

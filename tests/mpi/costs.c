@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MIB (1024.0 * 1024)
-#define WEIGHTS ((size_t)12 << 20)
+constexpr double MIB = 1024.0 * 1024;
+constexpr size_t WEIGHTS = 12 << 20;
 
 /* The bucket, and 2 MiB for MPI's buffers and the pages of code. */
-#define OVERHEAD (4 * MIB)
+constexpr double OVERHEAD = 4 * MIB;
 
 /* VmRSS is the process's resident memory, and VmHWM its peak. */
 static double resident(const char *field) {
@@ -19,13 +19,12 @@ static double resident(const char *field) {
   double bytes = 0;
   while (fgets(line, sizeof line, status))
     if (strncmp(line, field, strlen(field)) == 0)
-      bytes = 1024 * strtod(line + strlen(field) + 1, NULL);
+      bytes = 1024 * strtod(line + strlen(field) + 1, nullptr);
   fclose(status);
   return bytes;
 }
 
-static size_t discard(void *context, const void *bytes, size_t size) {
-  (void)bytes;
+static size_t discard(void *context, const void *, size_t size) {
   *(size_t *)context += size;
   return size;
 }
@@ -33,7 +32,7 @@ static size_t discard(void *context, const void *bytes, size_t size) {
 static gradstep_mpi *adam_over(char *weights, char *gradient, size_t count,
                                size_t tensor_size, gradstep_type type) {
   gradstep_mpi *opt;
-  expect_mpi_ok(NULL,
+  expect_mpi_ok(nullptr,
                 gradstep_mpi_create(&opt, gradstep_adam(), MPI_COMM_WORLD));
   for (size_t first = 0; first < count; first += tensor_size) {
     size_t offset = first * gradstep_type_size(type);
@@ -112,7 +111,7 @@ END_TEST
 
 /* A rule of strict turns would give one of two ranks all the large ones. */
 START_TEST(uneven_tensors_are_dealt_evenly) {
-  gradstep_mpi *opt = adam_over(NULL, NULL, 0, 0, GRADSTEP_F32);
+  gradstep_mpi *opt = adam_over(nullptr, nullptr, 0, 0, GRADSTEP_F32);
   gradstep_optimizer *local = gradstep_mpi_local(opt);
   float *weights = allocate(300 * 5000, sizeof *weights);
   static const size_t sizes[] = {4000, 10, 4000, 10, 4999, 10};

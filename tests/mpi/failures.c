@@ -8,7 +8,7 @@
 static twins trained(void) {
   twins both = make_twins(gradstep_adamw(), MPI_COMM_WORLD);
   add_group_to_both(&both, "biases");
-  add_to_both(&both, 9000, GRADSTEP_F32, GRADSTEP_F32, NULL);
+  add_to_both(&both, 9000, GRADSTEP_F32, GRADSTEP_F32, nullptr);
   add_to_both(&both, 10, GRADSTEP_F32, GRADSTEP_F32, "biases");
   train_both(&both, 1);
   fill_gradients(&both);
@@ -41,15 +41,15 @@ static void set_on_last(twins *both, const char *group, const char *setting,
 
 START_TEST(settings_differ) {
   twins both = trained();
-  set_on_last(&both, NULL, "lr", 0.02);
+  set_on_last(&both, nullptr, "lr", 0.02);
   expect_dispute(both.sharded, "lr = 0.01", "lr = 0.02");
-  set_on_last(&both, NULL, "lr", 0.010000000000000002);
+  set_on_last(&both, nullptr, "lr", 0.010000000000000002);
   expect_dispute(both.sharded, "lr = 0.01", "lr = 0.010000000000000002");
-  set_on_last(&both, NULL, "lr", 0.01);
+  set_on_last(&both, nullptr, "lr", 0.01);
 
-  set_on_last(&both, NULL, "skip_nonfinite", 0);
+  set_on_last(&both, nullptr, "skip_nonfinite", 0);
   expect_dispute(both.sharded, "skip_nonfinite = 1", "skip_nonfinite = 0");
-  set_on_last(&both, NULL, "skip_nonfinite", 1);
+  set_on_last(&both, nullptr, "skip_nonfinite", 1);
 
   set_on_last(&both, "biases", "beta1", 0.5);
   expect_dispute(both.sharded, "beta1 = 0.9 in group \"biases\"",
@@ -68,7 +68,7 @@ START_TEST(groups_differ) {
     expect_ok(both.local, gradstep_add_group(both.local, "extra"));
 
   if (is_last_rank())
-    expect_ok(both.local, gradstep_assign(both.local, "t1", NULL));
+    expect_ok(both.local, gradstep_assign(both.local, "t1", nullptr));
   expect_dispute(both.sharded, "\"t1\" in group \"biases\"",
                  "\"t1\" in no group");
   expect_ok(both.local, gradstep_assign(both.local, "t1", "biases"));
@@ -82,7 +82,7 @@ static const struct {
   gradstep_type type, gradient_type;
   const char *words;
 } odd_tensors[] = {
-    {NULL, 0, 0, 0, "no more tensors"},
+    {nullptr, 0, 0, 0, "no more tensors"},
     {"y", 4, GRADSTEP_F32, 0, "tensor \"y\" of 4 f32 weights"},
     {"x", 3, GRADSTEP_F32, 0, "tensor \"x\" of 3 f32 weights"},
     {"x", 4, GRADSTEP_F16, 0, "tensor \"x\" of 4 f16 weights"},
@@ -92,7 +92,7 @@ static const struct {
 
 START_TEST(tensors_differ) {
   twins both = trained();
-  float weights[4] = {0}, gradient[4] = {0};
+  float weights[4] = {}, gradient[4] = {};
   gradstep_tensor odd = {.size = sizeof odd,
                          .name = odd_tensors[_i].name,
                          .weights = weights,
@@ -120,7 +120,7 @@ START_TEST(one_rank_has_no_gradient) {
   twins both = trained();
   gradstep_mpi *opt = both.sharded;
   if (is_last_rank())
-    expect_mpi_ok(opt, gradstep_mpi_bind_gradient(opt, "t1", NULL));
+    expect_mpi_ok(opt, gradstep_mpi_bind_gradient(opt, "t1", nullptr));
   expect_dispute(opt, "a gradient for \"t1\"", "no gradient for \"t1\"");
   expect_mpi_ok(
       opt, gradstep_mpi_bind_gradient(opt, "t1", both.tensors[1].gradient));
@@ -150,7 +150,7 @@ END_TEST
 START_TEST(weights_differ_after_a_bind_or_a_load) {
   twins both = trained();
   gradstep_mpi *opt = both.sharded;
-  float other[10] = {0};
+  float other[10] = {};
   if (is_last_rank())
     expect_mpi_ok(opt, gradstep_mpi_bind_weights(opt, "t1", other));
   expect_refused(opt, "in \"t1\"; gradstep_mpi_broadcast makes them the same");
@@ -204,7 +204,7 @@ START_TEST(a_rank_fails_and_leaves) {
   twins both = trained();
   gradstep_mpi *opt = both.sharded;
   if (is_last_rank()) {
-    expect_mpi(opt, gradstep_mpi_add_f32(opt, "lost", NULL, NULL, 1),
+    expect_mpi(opt, gradstep_mpi_add_f32(opt, "lost", nullptr, nullptr, 1),
                GRADSTEP_INVALID, "lost");
     if (_i)
       expect_invalid(both.local, gradstep_set(both.local, "lr", -1), "lr");
@@ -249,13 +249,13 @@ END_TEST
 
 START_TEST(the_local_optimizer_is_misused) {
   twins both = trained();
-  float weights[1] = {0}, gradient[1] = {0};
+  float weights[1] = {}, gradient[1] = {};
   if (is_last_rank()) {
     expect_status(both.local, gradstep_step(both.local), GRADSTEP_PEER_FAILED,
                   "");
     expect_ok(both.local,
               _i ? gradstep_add_f32(both.local, "t2", weights, gradient, 1)
-                 : gradstep_bind_gradient(both.local, "t0", NULL));
+                 : gradstep_bind_gradient(both.local, "t0", nullptr));
   }
   expect_refused(both.sharded, "added or bound through the local optimizer");
   expect_same_weights(&both);
@@ -263,9 +263,8 @@ START_TEST(the_local_optimizer_is_misused) {
 }
 END_TEST
 
-static gradstep_status fail_on_last(const gradstep_config *config,
+static gradstep_status fail_on_last(const gradstep_config *,
                                     gradstep_span *span) {
-  (void)config;
   for (size_t i = 0; i < span->count && !is_last_rank(); i++)
     ((float *)span->weights)[i] = 7;
   return is_last_rank() ? GRADSTEP_IO : GRADSTEP_OK;
@@ -283,7 +282,7 @@ START_TEST(an_algorithm_fails_on_one_rank) {
                                             .step = fail_on_last,
                                             .reset = gradstep_arrays_init};
   twins both = make_twins(&faulty, MPI_COMM_WORLD);
-  add_to_both(&both, 9000, GRADSTEP_F32, GRADSTEP_F32, NULL);
+  add_to_both(&both, 9000, GRADSTEP_F32, GRADSTEP_F32, nullptr);
   expect_mpi(both.sharded, gradstep_mpi_step(both.sharded), GRADSTEP_IO,
              text("rank %d: ", world_size - 1));
   expect_near(*(float *)both.tensors->weights, 7, 0); /* still gathered */
@@ -294,23 +293,23 @@ END_TEST
 static void expect_not_created(const gradstep_algorithm *algorithm,
                                MPI_Comm comm, const char *words) {
   gradstep_mpi *opt = (gradstep_mpi *)&opt;
-  expect_mpi(NULL, gradstep_mpi_create(&opt, algorithm, comm), GRADSTEP_INVALID,
-             words);
+  expect_mpi(nullptr, gradstep_mpi_create(&opt, algorithm, comm),
+             GRADSTEP_INVALID, words);
   expect(!opt, "the optimizer is not NULL");
 }
 
 START_TEST(creating_fails) {
   const gradstep_algorithm *adam = gradstep_adam();
   expect_not_created(adam, MPI_COMM_NULL, "MPI_COMM_NULL");
-  expect_not_created(is_last_rank() ? NULL : adam, MPI_COMM_WORLD,
+  expect_not_created(is_last_rank() ? nullptr : adam, MPI_COMM_WORLD,
                      text("rank %d: ", world_size - 1));
   expect_not_created(is_last_rank() ? gradstep_sgd() : adam, MPI_COMM_WORLD,
                      "has the algorithm \"sgd\"");
   gradstep_mpi *opt;
-  expect_mpi(
-      NULL,
-      gradstep_mpi_create(is_last_rank() ? NULL : &opt, adam, MPI_COMM_WORLD),
-      GRADSTEP_INVALID, "is NULL");
+  expect_mpi(nullptr,
+             gradstep_mpi_create(is_last_rank() ? nullptr : &opt, adam,
+                                 MPI_COMM_WORLD),
+             GRADSTEP_INVALID, "is NULL");
 
   MPI_Comm half, between;
   MPI_Comm_split(MPI_COMM_WORLD, world_rank % 2, 0, &half);
@@ -331,28 +330,30 @@ START_TEST(bad_tensors_are_refused) {
     gradstep_tensor tensor;
     const char *words;
   } bad[] = {
-      {{0, "x", w, g, 2, GRADSTEP_F32, 0, NULL, 0, 0}, "size"},
-      {{size, NULL, w, g, 2, GRADSTEP_F32, 0, NULL, 0, 0}, "name"},
-      {{size, "t0", w, g, 2, GRADSTEP_F32, 0, NULL, 0, 0}, "t0"},
-      {{size, "x", NULL, g, 2, GRADSTEP_F32, 0, NULL, 0, 0}, "NULL"},
-      {{size, "x", w, (char *)g + 1, 2, GRADSTEP_F32, 0, NULL, 0, 0}, "align"},
-      {{size, "x", w, g, SIZE_MAX, GRADSTEP_F32, 0, NULL, 0, 0}, "too many"},
-      {{size, "x", w, g, 2, 99, 0, NULL, 0, 0}, "unknown type"},
-      {{size, "x", w, NULL, 2, GRADSTEP_F32, GRADSTEP_F64, NULL, 0, 0}, "f64"},
+      {{0, "x", w, g, 2, GRADSTEP_F32, 0, nullptr, 0, 0}, "size"},
+      {{size, nullptr, w, g, 2, GRADSTEP_F32, 0, nullptr, 0, 0}, "name"},
+      {{size, "t0", w, g, 2, GRADSTEP_F32, 0, nullptr, 0, 0}, "t0"},
+      {{size, "x", nullptr, g, 2, GRADSTEP_F32, 0, nullptr, 0, 0}, "NULL"},
+      {{size, "x", w, (char *)g + 1, 2, GRADSTEP_F32, 0, nullptr, 0, 0},
+       "align"},
+      {{size, "x", w, g, SIZE_MAX, GRADSTEP_F32, 0, nullptr, 0, 0}, "too many"},
+      {{size, "x", w, g, 2, 99, 0, nullptr, 0, 0}, "unknown type"},
+      {{size, "x", w, nullptr, 2, GRADSTEP_F32, GRADSTEP_F64, nullptr, 0, 0},
+       "f64"},
       {{size, "x", w, g, 2, GRADSTEP_F32, 0, "nowhere", 0, 0}, "nowhere"},
-      {{size, "x", w, g, 2, GRADSTEP_F32, 0, NULL, 0, 4}, "whole tensor"},
+      {{size, "x", w, g, 2, GRADSTEP_F32, 0, nullptr, 0, 4}, "whole tensor"},
   };
   for (size_t i = 0; i < COUNT_OF(bad); i++)
     expect_mpi(opt, gradstep_mpi_add(opt, &bad[i].tensor), GRADSTEP_INVALID,
                bad[i].words);
-  expect_mpi(opt, gradstep_mpi_add(opt, NULL), GRADSTEP_INVALID, "NULL");
-  expect_mpi(opt, gradstep_mpi_add_f32(opt, "x", w, NULL, 2), GRADSTEP_INVALID,
-             "gradient");
-  expect_mpi(opt, gradstep_mpi_bind_weights(opt, "t1", NULL), GRADSTEP_INVALID,
-             "NULL");
+  expect_mpi(opt, gradstep_mpi_add(opt, nullptr), GRADSTEP_INVALID, "NULL");
+  expect_mpi(opt, gradstep_mpi_add_f32(opt, "x", w, nullptr, 2),
+             GRADSTEP_INVALID, "gradient");
+  expect_mpi(opt, gradstep_mpi_bind_weights(opt, "t1", nullptr),
+             GRADSTEP_INVALID, "NULL");
   expect_mpi(opt, gradstep_mpi_bind_gradient(opt, "t9", g), GRADSTEP_INVALID,
              "t9");
-  expect_mpi(opt, gradstep_mpi_bind_gradient(opt, NULL, g), GRADSTEP_INVALID,
+  expect_mpi(opt, gradstep_mpi_bind_gradient(opt, nullptr, g), GRADSTEP_INVALID,
              "NULL");
   recover(&both);
 }
@@ -360,24 +361,24 @@ END_TEST
 
 START_TEST(a_null_optimizer_is_refused) {
   const gradstep_status statuses[] = {
-      gradstep_mpi_step(NULL),
-      gradstep_mpi_broadcast(NULL),
-      gradstep_mpi_swap_average(NULL),
-      gradstep_mpi_reset(NULL),
-      gradstep_mpi_add_f64(NULL, "x", NULL, NULL, 0),
-      gradstep_mpi_add_bf16(NULL, "x", NULL, NULL, 0),
-      gradstep_mpi_add_f16(NULL, "x", NULL, NULL, 0),
-      gradstep_mpi_bind_weights(NULL, "x", NULL),
-      gradstep_mpi_bind_gradient(NULL, "x", NULL),
-      gradstep_mpi_save(NULL, "x"),
-      gradstep_mpi_load(NULL, "x"),
-      gradstep_mpi_save_to(NULL, NULL, NULL),
-      gradstep_mpi_load_from(NULL, NULL, NULL),
+      gradstep_mpi_step(nullptr),
+      gradstep_mpi_broadcast(nullptr),
+      gradstep_mpi_swap_average(nullptr),
+      gradstep_mpi_reset(nullptr),
+      gradstep_mpi_add_f64(nullptr, "x", nullptr, nullptr, 0),
+      gradstep_mpi_add_bf16(nullptr, "x", nullptr, nullptr, 0),
+      gradstep_mpi_add_f16(nullptr, "x", nullptr, nullptr, 0),
+      gradstep_mpi_bind_weights(nullptr, "x", nullptr),
+      gradstep_mpi_bind_gradient(nullptr, "x", nullptr),
+      gradstep_mpi_save(nullptr, "x"),
+      gradstep_mpi_load(nullptr, "x"),
+      gradstep_mpi_save_to(nullptr, nullptr, nullptr),
+      gradstep_mpi_load_from(nullptr, nullptr, nullptr),
   };
   for (size_t i = 0; i < COUNT_OF(statuses); i++)
-    expect_mpi(NULL, statuses[i], GRADSTEP_INVALID, "the optimizer is NULL");
-  expect(!gradstep_mpi_local(NULL), "NULL has a local optimizer");
-  gradstep_mpi_destroy(NULL);
+    expect_mpi(nullptr, statuses[i], GRADSTEP_INVALID, "the optimizer is NULL");
+  expect(!gradstep_mpi_local(nullptr), "NULL has a local optimizer");
+  gradstep_mpi_destroy(nullptr);
 }
 END_TEST
 
@@ -409,7 +410,7 @@ END_TEST
 static gradstep_status before_init;
 
 START_TEST(mpi_must_be_running) {
-  expect_mpi(NULL, before_init, GRADSTEP_INVALID, "call MPI_Init first");
+  expect_mpi(nullptr, before_init, GRADSTEP_INVALID, "call MPI_Init first");
 }
 END_TEST
 

@@ -10,9 +10,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define STRETCH ((size_t)1 << 21) /* elements */
-#define STRETCH_BYTES (STRETCH * sizeof(float))
-#define STRETCHES ((size_t)2049)
+constexpr size_t STRETCH = 1 << 21; /* elements */
+constexpr size_t STRETCH_BYTES = STRETCH * sizeof(float);
+constexpr size_t STRETCHES = 2049;
 
 static const size_t real_stretches[] = {0, 1023, 1024, 2047, 2048};
 
@@ -25,7 +25,7 @@ static float *map(void *at, size_t bytes, int flags, int file) {
 static float *huge_array(void) {
   int file = memfd_create("stretch", 0), own = MAP_PRIVATE | MAP_ANONYMOUS;
   expect(file >= 0 && ftruncate(file, STRETCH_BYTES) == 0, "no memory file");
-  float *array = map(NULL, STRETCHES * STRETCH_BYTES, MAP_SHARED, file);
+  float *array = map(nullptr, STRETCHES * STRETCH_BYTES, MAP_SHARED, file);
   for (size_t k = 0; k < STRETCHES; k++)
     map(array + k * STRETCH, STRETCH_BYTES,
         MAP_SHARED | MAP_FIXED | MAP_POPULATE, file);
@@ -49,7 +49,7 @@ START_TEST(shards_past_two_billion_weights) {
     }
 
   gradstep_mpi *opt;
-  expect_mpi_ok(NULL,
+  expect_mpi_ok(nullptr,
                 gradstep_mpi_create(&opt, gradstep_sgd(), MPI_COMM_WORLD));
   gradstep_optimizer *local = gradstep_mpi_local(opt);
   expect_ok(local, gradstep_set(local, "lr", 1));

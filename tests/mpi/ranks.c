@@ -58,7 +58,7 @@ static void end_ranks(void) {
 void start_ranks(TCase *tests) {
   setenv("CK_FORK", "no", 1);
   setenv("CK_TAP_LOG_FILE_NAME", "-", 1); /* report before any abort */
-  MPI_Init(NULL, NULL);
+  MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
   MPI_Comm_size(MPI_COMM_WORLD, &world_size);
   if (world_rank == 0 && !mkdtemp(folder)) {

@@ -24,8 +24,8 @@ void check_mpi(const char *file, int line, const char *call,
                gradstep_status expected, const char *words);
 
 /* printf into a buffer that lasts until the next call. */
-const char *text(const char *format, ...)
-    __attribute__((format(__printf__, 1, 2)));
+[[gnu::format(__printf__, 1, 2)]]
+const char *text(const char *format, ...);
 
 /* The same on every rank, in a folder that is emptied after each test. */
 const char *checkpoint_path(void);

@@ -36,8 +36,8 @@ START_TEST(every_format) {
   static const gradstep_type types[] = {GRADSTEP_F32, GRADSTEP_BF16,
                                         GRADSTEP_F16};
   twins both = make_twins(gradstep_adamw(), MPI_COMM_WORLD);
-  set_both(&both, NULL, "state_bits", 8 << (_i / 2));
-  set_both(&both, NULL, "stochastic_rounding", _i % 2);
+  set_both(&both, nullptr, "state_bits", 8 << (_i / 2));
+  set_both(&both, nullptr, "stochastic_rounding", _i % 2);
   for (size_t w = 0; w < COUNT_OF(types); w++)
     for (size_t g = 0; g < COUNT_OF(types); g++)
       add_awkward_sizes(&both, types[w], types[g]);
@@ -48,7 +48,7 @@ END_TEST
 START_TEST(no_tensors) {
   twins both = make_twins(gradstep_adam(), MPI_COMM_WORLD);
   train_both(&both, 1);
-  add_to_both(&both, 1, GRADSTEP_F32, GRADSTEP_F32, NULL);
+  add_to_both(&both, 1, GRADSTEP_F32, GRADSTEP_F32, nullptr);
   finish(&both);
 }
 END_TEST
@@ -57,12 +57,13 @@ START_TEST(more_than_a_bucket_holds) {
   twins both = make_twins(gradstep_adam(), MPI_COMM_WORLD);
   rng r = {7};
   for (int i = 0; i < 5000; i++) /* more pieces than a message takes */
-    add_to_both(&both, random_below(&r, 9), GRADSTEP_F32, GRADSTEP_F32, NULL);
-  add_to_both(&both, 700001, GRADSTEP_F32, GRADSTEP_F32, NULL);
-  add_to_both(&both, 1200001, GRADSTEP_BF16, GRADSTEP_BF16, NULL);
+    add_to_both(&both, random_below(&r, 9), GRADSTEP_F32, GRADSTEP_F32,
+                nullptr);
+  add_to_both(&both, 700001, GRADSTEP_F32, GRADSTEP_F32, nullptr);
+  add_to_both(&both, 1200001, GRADSTEP_BF16, GRADSTEP_BF16, nullptr);
   for (int i = 0; i < 40; i++)
     add_to_both(&both, random_below(&r, 20000), GRADSTEP_F64, GRADSTEP_F64,
-                NULL);
+                nullptr);
   expect_ok(both.local, gradstep_set_threads(both.local, 1 + world_rank % 2));
   finish(&both);
 }
@@ -76,10 +77,11 @@ START_TEST(groups_clipping_and_a_schedule) {
   add_to_both(&both, 6000, GRADSTEP_F16, GRADSTEP_F16, "slow");
   expect_ok(both.local, gradstep_assign(both.local, "t7", "slow"));
   expect_ok(both.plain, gradstep_assign(both.plain, "t7", "slow"));
-  set_both(&both, NULL, "max_grad_norm", 1);
-  set_both(&both, NULL, "grad_scale", 0.5);
+  set_both(&both, nullptr, "max_grad_norm", 1);
+  set_both(&both, nullptr, "grad_scale", 0.5);
   for (uint64_t step = 0; step < 5; step++) {
-    set_both(&both, NULL, "lr_scale", gradstep_schedule_cosine(step, 2, 6, 0));
+    set_both(&both, nullptr, "lr_scale",
+             gradstep_schedule_cosine(step, 2, 6, 0));
     train_both(&both, 1);
     expect(gradstep_grad_norm(both.plain) > 1, "nothing was clipped");
     expect_near(gradstep_grad_norm(both.local), gradstep_grad_norm(both.plain),
@@ -91,8 +93,8 @@ END_TEST
 
 START_TEST(inexact_sums_match_to_rounding) {
   twins both = make_twins(gradstep_momentum(), MPI_COMM_WORLD);
-  set_both(&both, NULL, "max_grad_norm", 10);
-  add_to_both(&both, 10007, GRADSTEP_F32, GRADSTEP_F32, NULL);
+  set_both(&both, nullptr, "max_grad_norm", 10);
+  add_to_both(&both, 10007, GRADSTEP_F32, GRADSTEP_F32, nullptr);
   twin *t = largest(&both);
   rng r = {3};
   for (int step = 0; step < 10; step++) {
@@ -123,8 +125,8 @@ END_TEST
  */
 START_TEST(narrow_gradients_are_summed_in_f32) {
   twins both = make_twins(gradstep_sgd(), MPI_COMM_WORLD);
-  add_to_both(&both, 1, GRADSTEP_F32, GRADSTEP_BF16, NULL);
-  add_to_both(&both, 1, GRADSTEP_F32, GRADSTEP_F16, NULL);
+  add_to_both(&both, 1, GRADSTEP_F32, GRADSTEP_BF16, nullptr);
+  add_to_both(&both, 1, GRADSTEP_F32, GRADSTEP_F16, nullptr);
   twin *t = both.tensors;
   put(t[0].gradient, GRADSTEP_BF16, 0, world_rank == 0 ? 256 : 1);
   put(t[0].mean, GRADSTEP_F32, 0, (255.0 + world_size) / world_size);
@@ -138,8 +140,8 @@ END_TEST
 
 START_TEST(the_rounding_mode_changes_nothing) {
   twins both = make_twins(gradstep_sgd(), MPI_COMM_WORLD);
-  set_both(&both, NULL, "lr", 1024);
-  add_to_both(&both, 1, GRADSTEP_F32, GRADSTEP_F32, NULL);
+  set_both(&both, nullptr, "lr", 1024);
+  add_to_both(&both, 1, GRADSTEP_F32, GRADSTEP_F32, nullptr);
   put(both.tensors->gradient, GRADSTEP_F32, 0, world_rank == 0 ? 1 : 1e-20);
   put(both.tensors->mean, GRADSTEP_F32, 0, 1.0 / world_size);
   fesetround(FE_UPWARD);
@@ -167,7 +169,7 @@ static void spoil_gradient(twin *t, size_t index, double value) {
 
 START_TEST(a_nonfinite_gradient_on_one_rank_skips_on_all) {
   twins both = awkward_adamw((gradstep_type)_i);
-  set_both(&both, NULL, "zero_grad", 1);
+  set_both(&both, nullptr, "zero_grad", 1);
   train_both(&both, 1);
   expect_zero_gradients(&both);
   for (int end = 0; end < 2; end++) { /* in another's shard, then its own */
@@ -187,7 +189,7 @@ END_TEST
 
 START_TEST(without_skipping_every_rank_hears_of_elements_left) {
   twins both = awkward_adamw(GRADSTEP_F32);
-  set_both(&both, NULL, "skip_nonfinite", 0);
+  set_both(&both, nullptr, "skip_nonfinite", 0);
   fill_gradients(&both);
   spoil_gradient(largest(&both), largest(&both)->count - 1, NAN);
   step_both(&both, GRADSTEP_NONFINITE);
@@ -199,9 +201,9 @@ END_TEST
 
 START_TEST(the_loss_scale_moves_alike) {
   twins both = awkward_adamw(GRADSTEP_F16);
-  set_both(&both, NULL, "loss_scale", 64);
-  set_both(&both, NULL, "dynamic_loss_scale", 1);
-  set_both(&both, NULL, "loss_scale_interval", 2);
+  set_both(&both, nullptr, "loss_scale", 64);
+  set_both(&both, nullptr, "dynamic_loss_scale", 1);
+  set_both(&both, nullptr, "loss_scale_interval", 2);
   static const double scales[] = {64, 32, 32, 64, 64, 128};
   for (size_t step = 0; step < COUNT_OF(scales); step++) {
     fill_gradients(&both);
@@ -224,10 +226,10 @@ static void bind_gradients(twins *both, twin *t, void *gradient, void *mean) {
 
 START_TEST(a_tensor_without_a_gradient_is_left_alone) {
   twins both = awkward_adamw((gradstep_type)_i);
-  set_both(&both, NULL, "zero_grad", 1);
+  set_both(&both, nullptr, "zero_grad", 1);
   train_both(&both, 1);
   for (size_t k = 0; k < both.count; k += 2)
-    bind_gradients(&both, &both.tensors[k], NULL, NULL);
+    bind_gradients(&both, &both.tensors[k], nullptr, nullptr);
   train_both(&both, 2);
   expect_same_weights(&both);
   for (size_t k = 0; k < both.count; k += 2)
@@ -266,11 +268,11 @@ static void swap_both(twins *both) {
 
 START_TEST(averages_swap_in_and_out) {
   twins both = make_twins(gradstep_adamw(), MPI_COMM_WORLD);
-  set_both(&both, NULL, "weight_ema", 0.9);
+  set_both(&both, nullptr, "weight_ema", 0.9);
   add_awkward_sizes(&both, (gradstep_type)_i, (gradstep_type)_i);
   train_both(&both, 3);
   twin *t = largest(&both);
-  bind_gradients(&both, t, NULL, NULL);
+  bind_gradients(&both, t, nullptr, nullptr);
   swap_both(&both);
   swap_both(&both);
   bind_gradients(&both, t, t->gradient, t->mean);

@@ -21,14 +21,14 @@ gradstep_type mean_type(const twin *t) {
 }
 
 twins make_twins(const gradstep_algorithm *algorithm, MPI_Comm comm) {
-  twins both = {0};
+  twins both = {};
   MPI_Comm_rank(comm, &both.rank);
   MPI_Comm_size(comm, &both.ranks);
-  expect_mpi_ok(NULL, gradstep_mpi_create(&both.sharded, algorithm, comm));
+  expect_mpi_ok(nullptr, gradstep_mpi_create(&both.sharded, algorithm, comm));
   both.local = gradstep_mpi_local(both.sharded);
-  expect_ok(NULL, gradstep_create(&both.plain, algorithm));
+  expect_ok(nullptr, gradstep_create(&both.plain, algorithm));
   expect_ok(both.plain, gradstep_set(both.plain, "skip_nonfinite", 1));
-  set_both(&both, NULL, "lr", 0.01);
+  set_both(&both, nullptr, "lr", 0.01);
   return both;
 }
 
@@ -97,7 +97,7 @@ void add_awkward_sizes(twins *both, gradstep_type type,
                        gradstep_type gradient_type) {
   static const size_t sizes[] = {1, 0, 2, 3, 257, 4096, 4097, 5121, 10007};
   for (size_t i = 0; i < COUNT_OF(sizes); i++)
-    add_to_both(both, sizes[i], type, gradient_type, NULL);
+    add_to_both(both, sizes[i], type, gradient_type, nullptr);
 }
 
 void fill_gradients(twins *both) {

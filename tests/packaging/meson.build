@@ -3,9 +3,13 @@ test('short-vtable',
   suite: 'abi')
 
 if add_languages('cpp', required: false, native: false)
-  test('wrapper',
-    executable('wrapper', 'wrapper.cpp', dependencies: testing_dep),
-    suite: 'cpp')
+  foreach standard : ['c++17', 'c++23']
+    name = 'wrapper-' + standard
+    test(name,
+      executable(name, 'wrapper.cpp', dependencies: testing_dep,
+        override_options: {'cpp_std': standard}),
+      suite: 'cpp')
+  endforeach
 else
   subdir_done()
 endif

@@ -31,7 +31,7 @@ static gradstep_status step_along_sum(const gradstep_config *config,
 }
 
 static const gradstep_setting lr = {sizeof lr, "lr", 0.5, 0, 1, 0};
-static const gradstep_array sum = {sizeof sum, "sum", NULL, NULL, 0};
+static const gradstep_array sum = {sizeof sum, "sum", nullptr, nullptr, 0};
 
 /* Exactly `size` bytes on the heap, where ASan sees a read past the end. */
 static void *vtable_of_size(size_t size) {
@@ -53,7 +53,7 @@ START_TEST(a_shorter_vtable_steps_and_resets) {
   void *algorithm = vtable_of_size(sizeof(short_vtable));
   double weight = 0, gradient = 1;
   gradstep_optimizer *opt;
-  expect_ok(NULL, gradstep_create(&opt, algorithm));
+  expect_ok(nullptr, gradstep_create(&opt, algorithm));
   expect_ok(opt, gradstep_add_f64(opt, "w", &weight, &gradient, 1));
 
   expect_ok(opt, gradstep_step(opt));
@@ -71,7 +71,7 @@ END_TEST
 START_TEST(a_vtable_without_all_four_functions_is_refused) {
   void *algorithm = vtable_of_size(offsetof(short_vtable, reset));
   gradstep_optimizer *opt;
-  expect_invalid(NULL, gradstep_create(&opt, algorithm), "size");
+  expect_invalid(nullptr, gradstep_create(&opt, algorithm), "size");
   free(algorithm);
 }
 END_TEST

@@ -27,7 +27,7 @@ static void write_file(const char *path, const char *text, mode_t mode) {
 }
 
 static void expect_file(const char *path, const char *expected) {
-  char *text = read_file(path, NULL);
+  char *text = read_file(path, nullptr);
   ck_assert_str_eq(text, expected);
   free(text);
 }
@@ -37,14 +37,14 @@ static const char *const bad_flags[][2] = {
     {"--steps", "100001"},   {"--steps", "18446744073709551617"},
     {"--steps", "2.5"},      {"--steps", "nan"},
     {"--steps", "5x"},       {"--steps", ""},
-    {"--steps", NULL},       {"--start", "1"},
+    {"--steps", nullptr},    {"--start", "1"},
     {"--start", "1,"},       {"--start", ",1"},
     {"--start", "1,2,3"},    {"--start", "1,2x"},
     {"--start", "nan,1"},    {"--start", "1,inf"},
     {"--start", "1e999,1"},  {"--curvature", "0,1"},
     {"--curvature", "1,-1"}, {"--curvature", "nan,1"},
     {"--seed", "-1"},        {"--seed", "4294967296"},
-    {"--fast", NULL},        {"stray", NULL}};
+    {"--fast", nullptr},     {"stray", nullptr}};
 
 START_TEST(a_bad_flag_is_named_and_nothing_is_made) {
   for (size_t i = 0; i < COUNT_OF(bad_flags); i++) {

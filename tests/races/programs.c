@@ -16,9 +16,8 @@ static void enter_scratch_folder(void) {
   expect(setenv("PATH", gnuplot ? gnuplot : scratch, 1) == 0, "no PATH");
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind,
-                        struct FTW *place) {
-  (void)status, (void)kind, (void)place;
+static int remove_entry(const char *path, const struct stat *, int,
+                        struct FTW *) {
   return remove(path);
 }
 
@@ -71,7 +70,7 @@ char *read_file(const char *path, size_t *size) {
 }
 
 double next_number(const char **text) {
-  char *end = NULL;
+  char *end = nullptr;
   double number = strtod(*text, &end);
   expect(end != *text, "no number at \"%.40s\"", *text);
   *text = *end ? end + 1 : end;
@@ -80,7 +79,7 @@ double next_number(const char **text) {
 
 row *read_rows(const char *path, const char *algorithm, size_t steps) {
   static const char header[] = "algorithm,step,x,y,loss\n";
-  char *text = read_file(path, NULL);
+  char *text = read_file(path, nullptr);
   expect(strncmp(text, header, strlen(header)) == 0, "%s: bad header", path);
 
   char start[64];
@@ -113,7 +112,7 @@ const char *table_line(const outcome *result, const char *heading,
   static char line[256];
   snprintf(line, sizeof line, "\n%s ", algorithm);
   const char *table = strstr(result->printed, heading);
-  const char *at = table ? strstr(table, line) : NULL;
+  const char *at = table ? strstr(table, line) : nullptr;
   expect(at, "no %s under %s in:\n%s", algorithm, heading, result->printed);
 
   size_t length = 0;

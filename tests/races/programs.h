@@ -14,7 +14,7 @@ typedef struct outcome {
 } outcome;
 
 /* run("canyon", "--steps", "5") */
-#define run(...) run_program((const char *[]){__VA_ARGS__, NULL})
+#define run(...) run_program((const char *[]){__VA_ARGS__, nullptr})
 outcome run_program(const char *const *arguments);
 
 #define expect_success(result)                                                 \

@@ -18,10 +18,10 @@ START_TEST(races_match_the_reference) {
   expect_success(canyon);
   expect_success(saddle);
 
-  char *text = read_file(SOURCE_FOLDER "/races-expected.csv", NULL);
+  char *text = read_file(SOURCE_FOLDER "/races-expected.csv", nullptr);
   size_t compared = 0;
   for (char *line = strtok(strchr(text, '\n'), "\n"); line;
-       line = strtok(NULL, "\n"), compared++) {
+       line = strtok(nullptr, "\n"), compared++) {
     char race[32], algorithm[32], path[64];
     int length = 0;
     ck_assert(sscanf(line, "%31[^,],%31[^,],%n", race, algorithm, &length) ==
@@ -107,7 +107,7 @@ END_TEST
 
 /* SGD's path gives each gradient away, and so its noise. */
 START_TEST(noise_is_standard_normal) {
-  enum { STEPS = 2000 };
+  constexpr int STEPS = 2000;
   outcome result = run("canyon", "--steps", "2000");
   expect_success(result);
   row *p = read_rows("out/noise.csv", "sgd", STEPS);

@@ -28,7 +28,7 @@ const char *optional_word(reader *in) {
   in->rest += strcspn(word, " ");
   if (*in->rest)
     *in->rest++ = '\0';
-  return *word ? word : NULL;
+  return *word ? word : nullptr;
 }
 
 bool accept_word(reader *in, const char *word) {

@@ -6,7 +6,10 @@
 #include <string.h>
 
 /* The shape of vectors/inputs.txt, as in make/script.py. */
-enum { STEPS = 100, COUNT = 21, WIDTH = 3, LISTED_ROWS = 5 };
+constexpr int STEPS = 100;
+constexpr int COUNT = 21;
+constexpr int WIDTH = 3;
+constexpr int LISTED_ROWS = 5;
 
 typedef struct {
   double lr_factor;
@@ -65,7 +68,7 @@ static void *slice(const replay *r, array *a, size_t first) {
 static void ok(replay *r, gradstep_status status) {
   if (status != GRADSTEP_OK)
     fail_line(&r->in, "%s: %s%s", r->now.title, gradstep_error(r->now.opt),
-              gradstep_error(NULL));
+              gradstep_error(nullptr));
 }
 
 static double setting(replay *r, const char *name) {
@@ -84,7 +87,7 @@ static gradstep_tensor tensor_at(replay *r, size_t index) {
 
 static void begin_case(replay *r) {
   gradstep_destroy(r->now.opt);
-  r->now = (trial){0};
+  r->now = (trial){};
   snprintf(r->now.title, sizeof r->now.title, "%s", r->in.rest);
   *r->in.rest = '\0';
   for (size_t i = 0; i < COUNT; i++)
@@ -126,7 +129,7 @@ static void add_tensor(replay *r) {
 }
 
 static void freeze(replay *r) {
-  ok(r, gradstep_bind_gradient(r->now.opt, tensor_at(r, 0).name, NULL));
+  ok(r, gradstep_bind_gradient(r->now.opt, tensor_at(r, 0).name, nullptr));
 }
 
 static void thaw(replay *r) {
@@ -159,7 +162,7 @@ static double lr_scale(const char *kind, uint64_t step, const double *a) {
 
 static void schedule(replay *r) {
   const char *kind = read_word(&r->in);
-  double arguments[4] = {0};
+  double arguments[4] = {};
   for (size_t i = 0; i < COUNT_OF(arguments) && *r->in.rest; i++)
     arguments[i] = read_number(&r->in);
   for (size_t step = 0; step < STEPS; step++)
@@ -174,7 +177,7 @@ static void resume(replay *r) {
 
 static void write_array(replay *r) {
   const char *name = read_word(&r->in);
-  array values = {0};
+  array values = {};
   for (size_t i = 0; i < COUNT; i++)
     put(r, &values, i, read_number(&r->in));
   if (strcmp(name, "weights") == 0)
@@ -258,7 +261,7 @@ static void judge(replay *r, const char *name, double error, double allowed) {
 }
 
 static array read_state(replay *r, const char *name) {
-  array values = {0};
+  array values = {};
   for (size_t t = 0, first = 0; first < COUNT; t++) {
     gradstep_tensor tensor = tensor_at(r, t);
     ok(r, gradstep_read_state(r->now.opt, tensor.name, name, r->type,

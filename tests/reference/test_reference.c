@@ -94,7 +94,7 @@ START_TEST(three_steps_in_each_framework) {
   for (size_t f = 0; f < COUNT_OF(frameworks); f++) {
     gradstep_optimizer *opt;
     double weight = 1, gradient = 0;
-    expect_ok(NULL,
+    expect_ok(nullptr,
               gradstep_create(&opt, gradstep_find(three_steps[_i].algorithm)));
     expect_ok(opt, gradstep_follow(opt, frameworks[f]));
     for (size_t s = 0; s < 3 && three_steps[_i].settings[s].name; s++)
@@ -118,7 +118,7 @@ START_TEST(lookalikes_have_no_recipe) {
       {"keras", "adamax"}, {"optax", "nadam"}, {"optax", "radam"}};
   for (size_t i = 0; i < COUNT_OF(pairs); i++) {
     gradstep_optimizer *opt;
-    expect_ok(NULL, gradstep_create(&opt, gradstep_find(pairs[i][1])));
+    expect_ok(nullptr, gradstep_create(&opt, gradstep_find(pairs[i][1])));
     expect_invalid(opt, gradstep_follow(opt, pairs[i][0]), pairs[i][1]);
     gradstep_destroy(opt);
   }

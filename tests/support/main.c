@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_SKIPPED = 77 }; /* meson reports it as a skip */
+constexpr int EXIT_SKIPPED = 77; /* meson reports it as a skip */
 
 void end_test(const char *message) {
   ck_abort_msg("%s", message);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static _Thread_local char current_case[512];
+static thread_local char current_case[512];
 
 void note_case(const char *format, ...) {
   va_list arguments;

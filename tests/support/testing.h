@@ -7,7 +7,6 @@
 
 #include <check.h>
 #include <gradstep.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,15 +16,15 @@
 void add_tests(TCase *tests);
 
 /* Reports a failure. It is defined beside main. */
-_Noreturn void end_test(const char *message);
+[[noreturn]] void end_test(const char *message);
 
 /* Ends the test, with a message made as by printf. */
-_Noreturn void fail_at(const char *file, int line, const char *format, ...)
-    __attribute__((format(__printf__, 3, 4)));
+[[gnu::format(__printf__, 3, 4)]] [[noreturn]] void
+fail_at(const char *file, int line, const char *format, ...);
 
 /* Names the case in hand, as by printf, for the message of a later failure. */
-void note_case(const char *format, ...)
-    __attribute__((format(__printf__, 1, 2)));
+[[gnu::format(__printf__, 1, 2)]]
+void note_case(const char *format, ...);
 
 #define expect(condition, ...)                                                 \
   ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, __VA_ARGS__))

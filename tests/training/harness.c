@@ -13,7 +13,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { MAX_WORDS = 100, MAX_LINE = 1024 };
+constexpr int MAX_WORDS = 100;
+constexpr int MAX_LINE = 1024;
 
 /* ---- Files -------------------------------------------------------------- */
 
@@ -79,9 +80,8 @@ static void enter_scratch(void) {
                "data/t10k-labels-idx1-ubyte.gz", 2);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind,
-                        struct FTW *place) {
-  (void)about, (void)kind, (void)place;
+static int remove_entry(const char *path, const struct stat *, int,
+                        struct FTW *) {
   return remove(path);
 }
 
@@ -106,7 +106,7 @@ static int create(const char *path) {
 static pid_t start(const char *program, const char *arguments, int out) {
   char line[MAX_LINE], *words[MAX_WORDS] = {(char *)program};
   (void)snprintf(line, sizeof line, "%s", arguments);
-  for (size_t n = 1; (words[n] = strtok(n == 1 ? line : NULL, " ")); n++)
+  for (size_t n = 1; (words[n] = strtok(n == 1 ? line : nullptr, " ")); n++)
     expect(n + 1 < MAX_WORDS, "too many arguments");
 
   int err = create("stderr");

@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-enum { EXIT_USAGE = 2, KILLED_BY = 128 };
+constexpr int EXIT_USAGE = 2;
+constexpr int KILLED_BY = 128;
 
 typedef struct {
   int status; /* the exit status, or KILLED_BY plus a signal */
@@ -49,7 +50,8 @@ void expect_same_files(const char *path, const char *other);
 void write_idx(const char *path, const uint32_t *header, size_t numbers,
                const void *bytes, size_t size);
 
-enum { SAMPLE_IMAGES = 300, SAMPLE_PIXELS = 28 * 28 };
+constexpr int SAMPLE_IMAGES = 300;
+constexpr int SAMPLE_PIXELS = 28 * 28;
 
 #define expect_words(text, words)                                              \
   expect(strstr(text, words), "no \"%s\" in:\n%s", words, text)

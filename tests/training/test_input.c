@@ -41,7 +41,8 @@ START_TEST(a_bad_argument_is_named) {
 }
 END_TEST
 
-enum { N = SAMPLE_IMAGES, ALL = SAMPLE_IMAGES * SAMPLE_PIXELS };
+constexpr int N = SAMPLE_IMAGES;
+constexpr int ALL = SAMPLE_IMAGES * SAMPLE_PIXELS;
 
 static const struct {
   const char *path;
@@ -50,7 +51,7 @@ static const struct {
   uint8_t fill;
   const char *words;
 } bad_files[] = {
-    {IMAGES, {0}, 0, 0, 0, IMAGES " is truncated"},
+    {IMAGES, {}, 0, 0, 0, IMAGES " is truncated"},
     {IMAGES, {0x803, N, 28}, 3, 0, 0, IMAGES " is truncated"},
     {IMAGES, {0x803, N, 28, 28}, 4, ALL - 1, 0, IMAGES " is truncated"},
     {IMAGES, {0x803, N, 28, 28}, 4, ALL + 1, 0, "goes on after its 300 images"},

@@ -43,7 +43,7 @@ START_TEST(other_options_or_data_are_refused) {
   for (size_t i = 0; i < COUNT_OF(changes); i++)
     expect_refusal(changes[i][0], EXIT_FAILURE, changes[i][1]);
   write_idx("data/t10k-labels-idx1-ubyte.gz",
-            (uint32_t[]){0x801, SAMPLE_IMAGES}, 2, (uint8_t[SAMPLE_IMAGES]){0},
+            (uint32_t[]){0x801, SAMPLE_IMAGES}, 2, (uint8_t[SAMPLE_IMAGES]){},
             SAMPLE_IMAGES);
   expect_refusal(RESUME, EXIT_FAILURE, "made with data of checksum");
   expect_same_files(CHECKPOINT, "before");

@@ -44,7 +44,7 @@ static const char *group_of(trainer *t, const gradstep_tensor *x) {
 
 element *elements_of(trainer *t, const gradstep_tensor *x) {
   const char *group = group_of(t, x);
-  void *master = read_array(t, x, "master"), *average = NULL;
+  void *master = read_array(t, x, "master"), *average = nullptr;
   if (setting_of(t, group, "weight_ema") != 0)
     average = read_array(t, x, "average");
 
@@ -97,7 +97,7 @@ size_t read_buffer(void *context, void *bytes, size_t size) {
 buffer file_contents(const char *path) {
   FILE *file = fopen(path, "rb");
   expect(file, "can't open %s", path);
-  buffer contents = {0};
+  buffer contents = {};
   char chunk[4096];
   for (size_t size; (size = fread(chunk, 1, sizeof chunk, file));)
     write_buffer(&contents, chunk, size);
@@ -106,7 +106,7 @@ buffer file_contents(const char *path) {
 }
 
 buffer checkpoint_of(trainer *t) {
-  buffer checkpoint = {0};
+  buffer checkpoint = {};
   expect_ok(t->opt, gradstep_save_to(t->opt, write_buffer, &checkpoint));
   return checkpoint;
 }
@@ -123,7 +123,7 @@ void resume(trainer *to, trainer *from) {
 }
 
 buffer contents_of(trainer *t) {
-  buffer contents = {0};
+  buffer contents = {};
   for (const gradstep_tensor *x = t->tensors; x < t->tensors + t->count; x++) {
     uint64_t steps = steps_of(t, x->name);
     element *elements = elements_of(t, x);

@@ -13,7 +13,9 @@
 /* clang-format on */
 
 #define DECLARE(name) double name;
-static struct { SETTINGS(DECLARE) } s;
+static struct {
+  SETTINGS(DECLARE)
+} s;
 
 /* A rule updates the arrays `a`, and returns what to take off the weight. */
 typedef double rule(double *a, double g, double t);
@@ -39,8 +41,7 @@ static double adagrad(double *a, double g, double t) {
   return s.lr / (1 + (t - 1) * s.lr_decay) * g / root(a[0]);
 }
 
-static double rmsprop(double *a, double g, double t) {
-  (void)t;
+static double rmsprop(double *a, double g, double) {
   double variance = blend(&a[0], s.alpha, g * g);
   if (s.centered)
     variance -= pow(blend(&a[2], s.alpha, g), 2);
@@ -50,8 +51,7 @@ static double rmsprop(double *a, double g, double t) {
   return (s.lr_inside ? 1 : s.lr) * a[1];
 }
 
-static double adadelta(double *a, double g, double t) {
-  (void)t;
+static double adadelta(double *a, double g, double) {
   double delta =
       sqrt(a[1] + s.eps) / sqrt(blend(&a[0], s.rho, g * g) + s.eps) * g;
   blend(&a[1], s.rho, delta * delta);
@@ -97,8 +97,7 @@ static double radam(double *a, double g, double t) {
   return s.lr * m * sqrt(r) * sqrt(c2) / root(v);
 }
 
-static double lion(double *a, double g, double t) {
-  (void)t;
+static double lion(double *a, double g, double) {
   double direction = s.beta1 * a[0] + (1 - s.beta1) * g;
   blend(&a[0], s.beta2, g);
   return s.lr * ((direction > 0) - (direction < 0));
@@ -115,7 +114,7 @@ void model_read_settings(trainer *t, const char *group) {
       {"adagrad", adagrad}, {"rmsprop", rmsprop}, {"adadelta", adadelta},
       {"adam", adam},       {"adamw", adam},      {"adamax", adamax},
       {"nadam", nadam},     {"radam", radam},     {"lion", lion}};
-  rule_in_use = NULL;
+  rule_in_use = nullptr;
   for (size_t i = 0; i < COUNT_OF(rules); i++)
     if (strcmp(rules[i].name, t->algorithm->name) == 0)
       rule_in_use = rules[i].rule;

@@ -17,7 +17,7 @@ START_TEST(the_average_starts_from_the_first_steps_weights) {
   expect_near(state_at(t, x, "average", 18), 8, 0);
   step_with(t, 4);
   expect_near(state_at(t, x, "average", 18), 7, 0);
-  configure(t, NULL, "weight_ema=0.5");
+  configure(t, nullptr, "weight_ema=0.5");
   step_with(t, 1);
   expect_near(state_at(t, x, "average", 18), 5, 0);
   finish(t);
@@ -84,7 +84,7 @@ START_TEST(state_is_out_of_reach_while_swapped) {
   expect_ok(opt, gradstep_add_group(opt, "g"));
   add_random(t, "w", 1);
   train(t, 0, 3);
-  buffer before = snapshot_of(t), saved = checkpoint_of(t), unwritten = {0};
+  buffer before = snapshot_of(t), saved = checkpoint_of(t), unwritten = {};
   float value = 0;
 
   swap(t);

@@ -87,9 +87,9 @@ START_TEST(a_load_replaces_groups_and_their_members) {
 
   ck_assert_str_eq(gradstep_group_at(resumed->opt, 0), "saved");
   ck_assert_ptr_null(gradstep_group_at(resumed->opt, 1));
-  expect_near(setting_of(resumed, NULL, "max_grad_norm"), 0, 0);
+  expect_near(setting_of(resumed, nullptr, "max_grad_norm"), 0, 0);
   expect_alike(resumed, t);
-  configure(resumed, NULL, "lr=7 beta1=0.25");
+  configure(resumed, nullptr, "lr=7 beta1=0.25");
   expect_near(setting_of(resumed, "saved", "lr"), 7, 0);
   expect_near(setting_of(resumed, "saved", "beta1"), 0.5, 0);
   expect_refused(resumed,
@@ -160,10 +160,10 @@ static const struct {
   int format;
   size_t count;
   const char *extra, *words;
-} mismatches[] = {{"adamw", "layer", F32, 10, NULL, "adamw"},
-                  {"adam", "renamed", F32, 10, NULL, "layer"},
-                  {"adam", "layer", BF16, 10, NULL, "bf16"},
-                  {"adam", "layer", F32, 11, NULL, "11"},
+} mismatches[] = {{"adamw", "layer", F32, 10, nullptr, "adamw"},
+                  {"adam", "renamed", F32, 10, nullptr, "layer"},
+                  {"adam", "layer", BF16, 10, nullptr, "bf16"},
+                  {"adam", "layer", F32, 11, nullptr, "11"},
                   {"adam", "layer", F32, 10, "surplus", "surplus"}};
 
 START_TEST(a_mismatch_either_way_is_refused_with_its_cause) {
@@ -198,9 +198,8 @@ START_TEST(a_foreign_file_is_called_so) {
 END_TEST
 
 /* Takes `*room` bytes, and must not be called once it has come up short. */
-static size_t write_until_full(void *context, const void *bytes, size_t size) {
+static size_t write_until_full(void *context, const void *, size_t size) {
   size_t *room = context, taken = size < *room ? size : *room;
-  (void)bytes;
   expect(*room != SIZE_MAX, "written to after a short write");
   *room = taken < size ? SIZE_MAX : *room - taken;
   return taken;

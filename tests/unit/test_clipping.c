@@ -70,7 +70,7 @@ START_TEST(the_norm_is_global_over_types_and_groups) {
     t->format = &formats[f];
     add_as(t, (gradstep_tensor){.name = formats[f].name,
                                 .count = 20011,
-                                .group = f % 2 ? "g" : NULL});
+                                .group = f % 2 ? "g" : nullptr});
   }
   train(t, 0, 1);
   long double sum = 0;
@@ -116,7 +116,7 @@ START_TEST(clip_eps_is_added_to_the_norm) {
   trainer *t = start(gradstep_sgd(), F64, "lr=1 max_grad_norm=1");
   gradstep_tensor *x = add(t, "w", 1);
   expect_near(step_with(t, 2), -2 / (2 + 1e-6), 1e-15);
-  configure(t, NULL, "clip_eps=0");
+  configure(t, nullptr, "clip_eps=0");
   fill_weights(x, 0);
   expect_near(step_with(t, 0), 0, 0);
   finish(t);

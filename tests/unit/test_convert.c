@@ -5,7 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { CODES = 1 << 16, SIGN = 1 << 15 };
+constexpr int CODES = 1 << 16;
+constexpr int SIGN = 1 << 15;
 
 static const struct half {
   gradstep_type type;
@@ -25,9 +26,10 @@ START_TEST(every_code_widens_to_its_value_and_back) {
   static float values[CODES];
   for (int i = 0; i < CODES; i++)
     codes[i] = (uint16_t)i;
-  expect_ok(NULL,
+  expect_ok(nullptr,
             gradstep_convert(values, GRADSTEP_F32, codes, h->type, CODES));
-  expect_ok(NULL, gradstep_convert(back, h->type, values, GRADSTEP_F32, CODES));
+  expect_ok(nullptr,
+            gradstep_convert(back, h->type, values, GRADSTEP_F32, CODES));
   for (int i = 0; i < CODES; i++) {
     int code = i % SIGN;
     if (code > h->infinity) {
@@ -50,8 +52,8 @@ START_TEST(every_tie_goes_to_even_and_its_neighbours_to_nearest) {
     const float values[] = {below, tie, above, -below, -tie, -above};
     const int nearest[] = {code, code + code % 2, code + 1};
     uint16_t codes[COUNT_OF(values)];
-    expect_ok(NULL, gradstep_convert(codes, h->type, values, GRADSTEP_F32,
-                                     COUNT_OF(values)));
+    expect_ok(nullptr, gradstep_convert(codes, h->type, values, GRADSTEP_F32,
+                                        COUNT_OF(values)));
     for (int i = 0; i < 6; i++)
       expect(codes[i] == nearest[i % 3] + i / 3 * SIGN, "%.9g went to %04x",
              values[i], codes[i]);
@@ -68,8 +70,8 @@ START_TEST(no_nan_narrows_to_a_number) {
     float values[COUNT_OF(nans)];
     uint16_t codes[COUNT_OF(nans)];
     memcpy(values, nans, sizeof values);
-    expect_ok(NULL, gradstep_convert(codes, h->type, values, GRADSTEP_F32,
-                                     COUNT_OF(nans)));
+    expect_ok(nullptr, gradstep_convert(codes, h->type, values, GRADSTEP_F32,
+                                        COUNT_OF(nans)));
     for (size_t i = 0; i < COUNT_OF(nans); i++)
       ck_assert_int_gt(codes[i] % SIGN, h->infinity);
   }
@@ -81,24 +83,24 @@ START_TEST(values_far_out_of_range_become_zero_or_infinity) {
   const int infinity = halves[_i].infinity;
   const uint16_t expected[] = {infinity, infinity + SIGN, 0, SIGN};
   uint16_t codes[COUNT_OF(values)];
-  expect_ok(NULL,
+  expect_ok(nullptr,
             gradstep_convert(codes, halves[_i].type, values, GRADSTEP_F32, 4));
   expect_same_bytes(codes, expected, sizeof codes);
 }
 END_TEST
 
 START_TEST(every_length_is_converted_and_no_more) {
-  enum { ROOM = 72 };
+  constexpr int ROOM = 72;
   float values[ROOM];
   for (int i = 0; i < ROOM; i++)
     values[i] = (float)i + 1;
   for (size_t count = 0; count < ROOM - 1; count++) {
-    uint16_t codes[ROOM] = {0};
-    float back[ROOM] = {0};
+    uint16_t codes[ROOM] = {};
+    float back[ROOM] = {};
     gradstep_type type = halves[_i].type;
-    expect_ok(NULL, gradstep_convert(codes + 1, type, values + 1, GRADSTEP_F32,
-                                     count));
-    expect_ok(NULL,
+    expect_ok(nullptr, gradstep_convert(codes + 1, type, values + 1,
+                                        GRADSTEP_F32, count));
+    expect_ok(nullptr,
               gradstep_convert(back + 1, GRADSTEP_F32, codes + 1, type, count));
     for (size_t i = 0; i < ROOM; i++) {
       bool inside = i >= 1 && i <= count;
@@ -112,22 +114,23 @@ END_TEST
 START_TEST(a_type_copies_to_itself_and_other_pairs_are_refused) {
   const double from[2] = {0.1, -0.0};
   for (gradstep_type a = GRADSTEP_F32; a <= GRADSTEP_F16; a++) {
-    double to[2] = {0};
-    expect_ok(NULL, gradstep_convert(to, a, from, a, 2));
+    double to[2] = {};
+    expect_ok(nullptr, gradstep_convert(to, a, from, a, 2));
     expect_same_bytes(to, from, 2 * gradstep_type_size(a));
-    expect_ok(NULL, gradstep_convert(NULL, a, NULL, a, 0));
-    expect_invalid(NULL, gradstep_convert(NULL, a, from, a, 1), "NULL");
-    expect_invalid(NULL, gradstep_convert(to, a, NULL, a, 1), "NULL");
-    expect_invalid(NULL, gradstep_convert(to, a, from, a, SIZE_MAX), "");
-    expect_invalid(NULL, gradstep_convert(to, a, from, (gradstep_type)0, 1),
+    expect_ok(nullptr, gradstep_convert(nullptr, a, nullptr, a, 0));
+    expect_invalid(nullptr, gradstep_convert(nullptr, a, from, a, 1), "NULL");
+    expect_invalid(nullptr, gradstep_convert(to, a, nullptr, a, 1), "NULL");
+    expect_invalid(nullptr, gradstep_convert(to, a, from, a, SIZE_MAX), "");
+    expect_invalid(nullptr, gradstep_convert(to, a, from, (gradstep_type)0, 1),
                    "");
     if (a != GRADSTEP_F64)
-      expect_invalid(NULL, gradstep_convert(to, a, from, GRADSTEP_F64, 1),
+      expect_invalid(nullptr, gradstep_convert(to, a, from, GRADSTEP_F64, 1),
                      "f64");
   }
   double to[2];
-  expect_invalid(
-      NULL, gradstep_convert(to, GRADSTEP_F16, from, GRADSTEP_BF16, 1), "bf16");
+  expect_invalid(nullptr,
+                 gradstep_convert(to, GRADSTEP_F16, from, GRADSTEP_BF16, 1),
+                 "bf16");
 }
 END_TEST
 

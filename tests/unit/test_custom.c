@@ -13,7 +13,7 @@ static const gradstep_setting settings[] = {
     {sizeof(gradstep_setting), "eps", 1e-10, 0, INFINITY, 0},
     {sizeof(gradstep_setting), "initial_accumulator_value", 0, 0, INFINITY, 0}};
 
-static const gradstep_array arrays[] = {{sizeof(gradstep_array), "sum", NULL,
+static const gradstep_array arrays[] = {{sizeof(gradstep_array), "sum", nullptr,
                                          "initial_accumulator_value",
                                          GRADSTEP_MAGNITUDE}};
 
@@ -51,7 +51,7 @@ static trainer *run(const gradstep_algorithm *algorithm, int f,
                     const char *stages) {
   static const size_t rows[] = {3, 1, 3};
   trainer *t = start(algorithm, f, stages);
-  configure(t, NULL, "lr=0.125 lr_scale=0.5 initial_accumulator_value=0.1");
+  configure(t, nullptr, "lr=0.125 lr_scale=0.5 initial_accumulator_value=0.1");
   expect_ok(t->opt, gradstep_add_group(t->opt, "slow"));
   configure(t, "slow", "lr=0.03125");
   gradstep_tensor *x = add_random(t, "dense", 1301);
@@ -66,7 +66,7 @@ static trainer *run(const gradstep_algorithm *algorithm, int f,
   randomize_gradients(t, 4);
   set_gradient(x, 3, NAN);
   set_gradient(x, 1300, NAN);
-  bool measured = setting_of(t, NULL, "max_grad_norm") != 0;
+  bool measured = setting_of(t, nullptr, "max_grad_norm") != 0;
   expect_status(t->opt, gradstep_step(t->opt),
                 measured ? GRADSTEP_SKIPPED : GRADSTEP_NONFINITE,
                 measured ? "dense" : "2 of");
@@ -167,9 +167,8 @@ START_TEST(it_can_have_no_state) {
 }
 END_TEST
 
-static gradstep_status init_from_weights(const gradstep_config *config,
+static gradstep_status init_from_weights(const gradstep_config *,
                                          gradstep_span *span) {
-  (void)config;
   memcpy(span->state, span->weights,
          span->count * gradstep_type_size(span->type));
   return GRADSTEP_OK;
@@ -210,25 +209,25 @@ START_TEST(a_malformed_algorithm_is_refused) {
 #define expect_malformed(change, words)                                        \
   a = bare, a.settings = memcpy(s, settings, sizeof s);                        \
   array = arrays[0], a.arrays = &array, (change);                              \
-  expect_invalid(NULL, gradstep_create(&opt, &a), words)
+  expect_invalid(nullptr, gradstep_create(&opt, &a), words)
   expect_malformed(a.size = offsetof(gradstep_algorithm, reset), "size");
-  expect_malformed(a.name = NULL, "name");
-  expect_malformed(a.settings = NULL, "");
+  expect_malformed(a.name = nullptr, "name");
+  expect_malformed(a.settings = nullptr, "");
   expect_malformed(a.setting_count = 0, "settings");
   expect_malformed(a.setting_count = GRADSTEP_MAX_SETTINGS + 1, "32");
-  expect_malformed(a.arrays = NULL, "");
+  expect_malformed(a.arrays = nullptr, "");
   expect_malformed(a.array_count = GRADSTEP_MAX_ARRAYS + 1, "4");
-  expect_malformed(a.state_size = NULL, "state_size");
-  expect_malformed(a.init = NULL, "init");
-  expect_malformed(a.step = NULL, "step");
-  expect_malformed(a.reset = NULL, "reset");
+  expect_malformed(a.state_size = nullptr, "state_size");
+  expect_malformed(a.init = nullptr, "init");
+  expect_malformed(a.step = nullptr, "step");
+  expect_malformed(a.reset = nullptr, "reset");
   expect_malformed(s[0].name = "rate", "lr");
   expect_malformed(s[1].size = 0, "");
-  expect_malformed(s[1].name = NULL, "");
+  expect_malformed(s[1].name = nullptr, "");
   expect_malformed(s[1].name = "lr", "lr");
   expect_malformed(s[1].initial = -1, "eps");
   expect_malformed(array.size = 0, "");
-  expect_malformed(array.name = NULL, "");
+  expect_malformed(array.name = nullptr, "");
   expect_malformed(array.name = "master", "master");
   expect_malformed(array.name = "average", "average");
   expect_malformed(array.needs = "unknown", "unknown");
@@ -236,9 +235,7 @@ START_TEST(a_malformed_algorithm_is_refused) {
 }
 END_TEST
 
-static gradstep_status refuse_span(const gradstep_config *config,
-                                   gradstep_span *span) {
-  (void)config, (void)span;
+static gradstep_status refuse_span(const gradstep_config *, gradstep_span *) {
   return GRADSTEP_IO;
 }
 

@@ -9,13 +9,13 @@
 #include <string.h>
 
 /* The file never changes, so it lacks the formats that are listed later. */
-enum { STORED_FORMATS = BF16_STOCHASTIC_STATE_8 + 1 };
+constexpr int STORED_FORMATS = BF16_STOCHASTIC_STATE_8 + 1;
 
 static const char path[] = FIXTURES "/format-1.gradstep";
 static const char *const arrays[] = {"exp_avg", "exp_avg_sq", "average",
                                      "master"};
 enum { FIRST_MOMENT, SECOND_MOMENT, AVERAGE, MASTER };
-enum { COUNT = GRADSTEP_BLOCK + 3 };
+constexpr int COUNT = GRADSTEP_BLOCK + 3;
 
 static double visible_weight(size_t i) { return 1 + (double)(i % 8) / 8; }
 
@@ -56,7 +56,7 @@ static trainer *start_stored(void) {
   step(t);
   step(t);
   for (int f = 0; f < STORED_FORMATS; f++) {
-    const char *group = *formats[f].settings ? formats[f].name : NULL;
+    const char *group = *formats[f].settings ? formats[f].name : nullptr;
     if (group) {
       expect_ok(t->opt, gradstep_add_group(t->opt, group));
       configure(t, group, formats[f].settings);
@@ -77,7 +77,7 @@ static trainer *start_stored(void) {
 START_TEST(the_fixture_holds_its_values) {
   trainer *t = start(gradstep_adamw(), F32, "");
   for (int f = 0; f < STORED_FORMATS; f++)
-    add_format(t, f, NULL);
+    add_format(t, f, nullptr);
   add(t, "unstepped", 2);
   expect_ok(t->opt, gradstep_load(t->opt, path));
 
@@ -94,7 +94,7 @@ START_TEST(the_fixture_holds_its_values) {
     free(elements);
   }
   ck_assert(steps_of(t, "unstepped") == 0);
-  expect_near(setting_of(t, NULL, "beta2"), 0.95, 0);
+  expect_near(setting_of(t, nullptr, "beta2"), 0.95, 0);
   expect_near(setting_of(t, "f32-state8", "state_bits"), 8, 0);
   expect_near(setting_of(t, "f16-stochastic", "seed"), 7, 0);
 
@@ -102,7 +102,7 @@ START_TEST(the_fixture_holds_its_values) {
   train(t, 0, 1);
   train(original, 0, 1);
   expect_alike(t, original);
-  expect_near(setting_of(t, NULL, "loss_scale"), 1024, 0);
+  expect_near(setting_of(t, nullptr, "loss_scale"), 1024, 0);
   finish(t);
   finish(original);
 }

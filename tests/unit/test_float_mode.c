@@ -8,7 +8,8 @@
 
 /* C can't reach the flush and trap bits, so these go to the register. */
 #if defined(__x86_64__)
-enum { FLUSH = 0x8040, TRAPS = 0x1f80 };
+constexpr int FLUSH = 0x8040;
+constexpr int TRAPS = 0x1f80;
 /* Not _mm_getcsr: Clang can merge two calls to a function that holds it. */
 static uint64_t control(void) {
   uint32_t bits;
@@ -20,7 +21,8 @@ static void set_control(uint64_t bits) {
   __asm__ volatile("ldmxcsr %0" : : "m"(low) : "memory");
 }
 #elif defined(__aarch64__)
-enum { FLUSH = 1 << 24, TRAPS = 0x9f00 };
+constexpr int FLUSH = 1 << 24;
+constexpr int TRAPS = 0x9f00;
 static uint64_t control(void) {
   uint64_t bits;
   __asm__ volatile("mrs %0, fpcr" : "=r"(bits));
@@ -30,7 +32,8 @@ static void set_control(uint64_t bits) {
   __asm__ volatile("msr fpcr, %0" : : "r"(bits) : "memory");
 }
 #else
-enum { FLUSH = 0, TRAPS = 0 };
+constexpr int FLUSH = 0;
+constexpr int TRAPS = 0;
 static uint64_t control(void) { return 0; }
 static void set_control(uint64_t bits) { (void)bits; }
 #endif
@@ -43,7 +46,7 @@ static const struct {
              {FE_TOWARDZERO, 0},
              {FE_TONEAREST, FLUSH},
              {FE_TONEAREST, TRAPS}};
-enum { USUAL = -1 };
+constexpr int USUAL = -1;
 
 static fenv_t usual;
 static uint64_t usual_control, entered;
@@ -113,7 +116,7 @@ static buffer run_in(int mode, int f) {
     set_gradient(x, 2, 1e-7);
     ok_in_mode(mode, t->opt, gradstep_step(t->opt));
   }
-  buffer result = {0};
+  buffer result = {};
   double norm = gradstep_grad_norm(t->opt);
   write_buffer(&result, &norm, sizeof norm);
   ok_in_mode(mode, t->opt, gradstep_swap_average(t->opt));
@@ -124,7 +127,7 @@ static buffer run_in(int mode, int f) {
   set_gradient(x, 7, NAN);
   in_mode(mode, status = gradstep_step(t->opt));
   ck_assert_int_eq(status, GRADSTEP_SKIPPED);
-  configure(t, NULL, "max_grad_norm=0");
+  configure(t, nullptr, "max_grad_norm=0");
   set_gradient(x, 7, NAN);
   in_mode(mode, status = gradstep_step(t->opt));
   ck_assert_int_eq(status, GRADSTEP_NONFINITE);
@@ -146,7 +149,7 @@ START_TEST(the_optimizer_ignores_the_mode) {
 END_TEST
 
 static buffer call_plain_functions(int mode, const char *algorithm) {
-  float weights[] = {1, 2, 3}, state[3 * GRADSTEP_MAX_ARRAYS] = {0};
+  float weights[] = {1, 2, 3}, state[3 * GRADSTEP_MAX_ARRAYS] = {};
   const float gradients[] = {0.3F, 1e-40F, 1e-6F};
   gradstep_config config = {.size = sizeof config};
   gradstep_span span = {.size = sizeof span,
@@ -157,17 +160,17 @@ static buffer call_plain_functions(int mode, const char *algorithm) {
                         .state = state,
                         .state_size = sizeof state,
                         .step = 7};
-  ok_in_mode(mode, NULL,
+  ok_in_mode(mode, nullptr,
              gradstep_config_init(&config, gradstep_find(algorithm)));
   if (config.algorithm == gradstep_adagrad())
-    ok_in_mode(mode, NULL,
+    ok_in_mode(mode, nullptr,
                gradstep_config_set(&config, "initial_accumulator_value", 0.7));
-  ok_in_mode(mode, NULL, config.algorithm->init(&config, &span));
-  ok_in_mode(mode, NULL, config.algorithm->step(&config, &span));
+  ok_in_mode(mode, nullptr, config.algorithm->init(&config, &span));
+  ok_in_mode(mode, nullptr, config.algorithm->step(&config, &span));
 
   uint16_t halves[3];
   ok_in_mode(
-      mode, NULL,
+      mode, nullptr,
       gradstep_convert(halves, GRADSTEP_F16, gradients, GRADSTEP_F32, 3));
   double factors[6];
   in_mode(mode, factors[0] = gradstep_schedule_constant(0, 3));
@@ -177,7 +180,7 @@ static buffer call_plain_functions(int mode, const char *algorithm) {
   in_mode(mode, factors[4] = gradstep_schedule_exponential(1040, 0, 0.5));
   in_mode(mode, factors[5] = gradstep_schedule_wsd(8, 3, 10, 3, 0.1));
 
-  buffer result = {0};
+  buffer result = {};
   write_buffer(&result, weights, sizeof weights);
   write_buffer(&result, state, sizeof state);
   write_buffer(&result, halves, sizeof halves);

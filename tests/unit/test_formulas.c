@@ -56,7 +56,7 @@ START_TEST(each_tensor_counts_its_own_steps) {
   trainer *t = start(gradstep_adam(), _i, "lr=0.1");
   gradstep_tensor *a = add(t, "a", 1), *b = add(t, "b", 1);
   gradstep_tensor *late = add(t, "late", 1);
-  expect_ok(t->opt, gradstep_bind_gradient(t->opt, "late", NULL));
+  expect_ok(t->opt, gradstep_bind_gradient(t->opt, "late", nullptr));
   step_with(t, 1);
   expect_near(weight(a, 0), -0.1, 1e-7);
   expect_near(weight(b, 0), -0.1, 1e-7);
@@ -88,13 +88,13 @@ START_TEST(step_counts_pass_the_limits_of_float_and_int) {
 END_TEST
 
 START_TEST(one_array_and_its_thirds_give_the_same_bits) {
-  enum { COUNT = 300 };
+  constexpr int COUNT = 300;
   const char *names[] = {"a", "b", "c"};
   const size_t cuts[] = {0, 7, 200, COUNT};
   trainer *whole = start_recipe(&recipes[_i], F32, "");
   trainer *thirds = start_recipe(&recipes[_i], F32, "");
   gradstep_tensor *x = add(whole, "w", COUNT);
-  float weights[COUNT] = {0};
+  float weights[COUNT] = {};
   for (size_t i = 0; i < COUNT_OF(names); i++)
     expect_ok(thirds->opt,
               gradstep_add_f32(thirds->opt, names[i], weights + cuts[i],

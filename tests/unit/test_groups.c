@@ -19,7 +19,7 @@ START_TEST(a_group_follows_the_optimizer_but_for_its_own_settings) {
   step_with(t, 1);
   ck_assert(weight(plain, 0) == -1 && weight(own, 0) == -0.25);
 
-  configure(t, NULL, "lr=2 lr_scale=0.5 maximize=1");
+  configure(t, nullptr, "lr=2 lr_scale=0.5 maximize=1");
   step_with(t, 1);
   ck_assert(weight(plain, 0) == 0 && weight(own, 0) == -0.125);
   ck_assert(setting_of(t, "head", "lr") == 0.25 &&
@@ -30,7 +30,7 @@ END_TEST
 
 START_TEST(a_setting_given_at_the_inherited_value_is_still_its_own) {
   trainer *t = start_with_group("sgd", "lr=1", "lr=1");
-  configure(t, NULL, "lr=2");
+  configure(t, nullptr, "lr=2");
   expect_near(setting_of(t, "head", "lr"), 1, 0);
   finish(t);
 }
@@ -91,7 +91,7 @@ START_TEST(settings_of_the_whole_step_belong_to_no_group) {
                          "skip_nonfinite",     "zero_grad"};
   trainer *t = start_with_group("adam", "", "");
   for (size_t i = 0; i < COUNT_OF(names); i++) {
-    double value = setting_of(t, NULL, names[i]);
+    double value = setting_of(t, nullptr, names[i]);
     expect_refused(t, gradstep_group_set(t->opt, "head", names[i], value),
                    names[i]);
   }
@@ -106,7 +106,7 @@ START_TEST(only_an_empty_group_can_resize_its_state) {
   add_to_group(t, "inside");
   expect_refused(t, gradstep_group_set(t->opt, "head", "amsgrad", 0),
                  "amsgrad");
-  expect_ok(t->opt, gradstep_assign(t->opt, "inside", NULL));
+  expect_ok(t->opt, gradstep_assign(t->opt, "inside", nullptr));
   configure(t, "head", "amsgrad=0");
   finish(t);
 }
@@ -133,7 +133,7 @@ START_TEST(a_tensor_takes_its_state_into_a_like_group) {
   step_with(t, 1);
   expect_ok(t->opt, gradstep_assign(t->opt, "w", "head"));
   expect_near(step_with(t, 0), -1 - 2 * 0.5, 0);
-  expect_ok(t->opt, gradstep_assign(t->opt, "w", NULL));
+  expect_ok(t->opt, gradstep_assign(t->opt, "w", nullptr));
   expect_near(step_with(t, 0), -2 - 0.25, 0);
   finish(t);
 }

@@ -32,7 +32,9 @@ START_TEST(a_rejected_weight_trains_on_afterwards) {
 END_TEST
 
 static void poison_some(int r, int f, const char *settings) {
-  enum { COUNT = 300, STRIDE = 23 }; /* 14 places, the last element too */
+  /* 14 places, the last element too */
+  constexpr int COUNT = 300;
+  constexpr int STRIDE = 23;
   trainer *t = start_recipe(&recipes[r], f, settings);
   if (!t)
     return;
@@ -51,7 +53,7 @@ static void poison_some(int r, int f, const char *settings) {
          gradstep_error(t->opt));
 
   /* A block's 8-bit codes hang on its largest value, so on the neighbours. */
-  size_t compared = setting_of(t, NULL, "state_bits") == 8
+  size_t compared = setting_of(t, nullptr, "state_bits") == 8
                         ? offsetof(element, arrays)
                         : sizeof(element);
   element *after = elements_of(t, x), *stepped = elements_of(clean, y);
@@ -78,7 +80,7 @@ START_TEST(only_the_poisoned_elements_stay_behind) {
 END_TEST
 
 START_TEST(every_lane_is_guarded) {
-  enum { COUNT = 71 };
+  constexpr int COUNT = 71;
   for (size_t lane = 0; lane < COUNT; lane++) {
     trainer *t = start(gradstep_sgd(), _i, "lr=1 zero_grad=1");
     gradstep_tensor *x = add(t, "w", COUNT);
@@ -96,7 +98,7 @@ END_TEST
 
 /* A gradient whose square overflows spoils the state, but not the weight. */
 START_TEST(every_lane_of_the_state_is_guarded) {
-  enum { COUNT = 71 };
+  constexpr int COUNT = 71;
   for (size_t lane = 0; lane < COUNT; lane++) {
     trainer *t = start(gradstep_adagrad(), _i, "lr=1");
     gradstep_tensor *x = add(t, "w", COUNT);

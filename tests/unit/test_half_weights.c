@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { CODES = 1 << 16 };
+constexpr int CODES = 1 << 16;
 
 /* The gap between neighbouring values from 1 to 2. */
 static double ulp(const gradstep_tensor *x) {
@@ -175,7 +175,8 @@ END_TEST
 
 /* Draws that repeated from step to step would move some weights every time. */
 START_TEST(draws_are_independent_from_step_to_step) {
-  enum { STEPS = 256, COUNT = 2048 };
+  constexpr int STEPS = 256;
+  constexpr int COUNT = 2048;
   trainer *t = start(gradstep_sgd(), _i, "");
   gradstep_tensor *x = add(t, "w", COUNT);
   expect_ok(t->opt, gradstep_set(t->opt, "lr", ulp(x) / 4));
@@ -207,7 +208,7 @@ static double share_alike(const gradstep_tensor *x, const gradstep_tensor *y) {
 }
 
 START_TEST(draws_depend_on_the_seed_and_the_name) {
-  enum { COUNT = 4096 };
+  constexpr int COUNT = 4096;
   const char *seeds[] = {"seed=1", "seed=1", "seed=2"};
   trainer *t[COUNT_OF(seeds)];
   for (size_t i = 0; i < COUNT_OF(seeds); i++) {

@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
-enum { LONGEST = 130, MARGIN = 17, ROOM = LONGEST + 2 * MARGIN };
+constexpr int LONGEST = 130;
+constexpr int MARGIN = 17;
+constexpr int ROOM = LONGEST + 2 * MARGIN;
 
 /* Multiples of 1/32, so that every format holds the results exactly. */
 static double slope(size_t i, bool varied) {
@@ -46,7 +48,7 @@ START_TEST(every_length_is_stepped_and_no_neighbour) {
 END_TEST
 
 static trainer *run_at(int f, size_t weight_offset, size_t gradient_offset) {
-  enum { COUNT = 45 };
+  constexpr int COUNT = 45;
   trainer *t = start(gradstep_adamw(), f, EVERY_STAGE);
   t->offset = weight_offset;
   gradstep_tensor *x = add_random(t, "w", COUNT);
@@ -55,7 +57,7 @@ static trainer *run_at(int f, size_t weight_offset, size_t gradient_offset) {
   x->gradient = gradients + gradient_offset * size;
   expect_ok(t->opt, gradstep_bind_gradient(t->opt, "w", x->gradient));
   train(t, 0, 2);
-  expect_ok(t->opt, gradstep_bind_gradient(t->opt, "w", NULL));
+  expect_ok(t->opt, gradstep_bind_gradient(t->opt, "w", nullptr));
   free(gradients);
   return t;
 }

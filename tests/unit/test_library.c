@@ -53,7 +53,7 @@ START_TEST(algorithms_are_listed_and_found_by_name) {
   }
   ck_assert_ptr_null(gradstep_algorithm_at(SIZE_MAX));
   ck_assert(!gradstep_find("adams") && !gradstep_find("") &&
-            !gradstep_find(NULL));
+            !gradstep_find(nullptr));
 }
 END_TEST
 
@@ -74,7 +74,7 @@ START_TEST(a_new_optimizer_is_blank_and_can_step) {
   ck_assert(!gradstep_step_taken(t->opt) && isnan(gradstep_grad_norm(t->opt)));
   ck_assert(!gradstep_tensor_count(t->opt) && !gradstep_group_at(t->opt, 0));
   step(t);
-  configure(t, NULL, EVERY_STAGE);
+  configure(t, nullptr, EVERY_STAGE);
   step(t);
   expect_near(gradstep_grad_norm(t->opt), 0, 0);
   finish(t);
@@ -86,7 +86,7 @@ START_TEST(a_sentence_stays_with_its_optimizer_until_the_next) {
           *b = start(gradstep_sgd(), F32, "");
   expect_invalid(a->opt, gradstep_set(a->opt, "first", 1), "first");
   expect_invalid(b->opt, gradstep_set(b->opt, "second", 1), "second");
-  expect_invalid(NULL, gradstep_step(NULL), "NULL");
+  expect_invalid(nullptr, gradstep_step(nullptr), "NULL");
   step(a);
   ck_assert(strstr(gradstep_error(a->opt), "first"));
   finish(a);
@@ -109,9 +109,10 @@ END_TEST
 START_TEST(a_failed_create_leaves_null) {
   trainer *t = start(gradstep_sgd(), F32, "");
   gradstep_optimizer *opt = t->opt;
-  expect_invalid(NULL, gradstep_create(&opt, gradstep_find("?")), "algorithm");
+  expect_invalid(nullptr, gradstep_create(&opt, gradstep_find("?")),
+                 "algorithm");
   ck_assert_ptr_null(opt);
-  expect_invalid(NULL, gradstep_create(NULL, gradstep_sgd()), "NULL");
+  expect_invalid(nullptr, gradstep_create(nullptr, gradstep_sgd()), "NULL");
   finish(t);
 }
 END_TEST
@@ -123,47 +124,48 @@ START_TEST(a_null_optimizer_is_refused_everywhere) {
   uint64_t steps;
   size_t row = 0;
   gradstep_tensor x = {.size = sizeof x, .name = "w", .type = GRADSTEP_F32};
-  buffer b = {0};
+  buffer b = {};
   const gradstep_status statuses[] = {
-      gradstep_step(NULL),
-      gradstep_set(NULL, "lr", 1),
-      gradstep_get(NULL, "lr", d),
-      gradstep_follow(NULL, "keras"),
-      gradstep_add_group(NULL, "g"),
-      gradstep_group_set(NULL, "g", "lr", 1),
-      gradstep_group_get(NULL, "g", "lr", d),
-      gradstep_assign(NULL, "w", "g"),
-      gradstep_add_f32(NULL, "w", f, f + 1, 1),
-      gradstep_add_f64(NULL, "w", d, d + 1, 1),
-      gradstep_add_bf16(NULL, "w", h, h + 1, 1),
-      gradstep_add_f16(NULL, "w", h, h + 1, 1),
-      gradstep_add(NULL, &x),
-      gradstep_tensor_at(NULL, 0, &x),
-      gradstep_tensor_index(NULL, "w", &row),
-      gradstep_bind_weights(NULL, "w", f),
-      gradstep_bind_gradient(NULL, "w", f),
-      gradstep_bind_rows(NULL, "w", &row, 1, f, 1),
-      gradstep_read_state(NULL, "w", "master", GRADSTEP_F32, f, 1),
-      gradstep_write_state(NULL, "w", "master", GRADSTEP_F32, f, 1),
-      gradstep_get_steps(NULL, "w", &steps),
-      gradstep_set_steps(NULL, "w", 1),
-      gradstep_swap_average(NULL),
-      gradstep_set_threads(NULL, 1),
-      gradstep_set_parallel_for(NULL, NULL, NULL, 1),
-      gradstep_save(NULL, "unwritten"),
-      gradstep_load(NULL, "unwritten"),
-      gradstep_save_to(NULL, write_buffer, &b),
-      gradstep_load_from(NULL, read_buffer, &b),
-      gradstep_set_peers(NULL, 0, 1, NULL, NULL)};
+      gradstep_step(nullptr),
+      gradstep_set(nullptr, "lr", 1),
+      gradstep_get(nullptr, "lr", d),
+      gradstep_follow(nullptr, "keras"),
+      gradstep_add_group(nullptr, "g"),
+      gradstep_group_set(nullptr, "g", "lr", 1),
+      gradstep_group_get(nullptr, "g", "lr", d),
+      gradstep_assign(nullptr, "w", "g"),
+      gradstep_add_f32(nullptr, "w", f, f + 1, 1),
+      gradstep_add_f64(nullptr, "w", d, d + 1, 1),
+      gradstep_add_bf16(nullptr, "w", h, h + 1, 1),
+      gradstep_add_f16(nullptr, "w", h, h + 1, 1),
+      gradstep_add(nullptr, &x),
+      gradstep_tensor_at(nullptr, 0, &x),
+      gradstep_tensor_index(nullptr, "w", &row),
+      gradstep_bind_weights(nullptr, "w", f),
+      gradstep_bind_gradient(nullptr, "w", f),
+      gradstep_bind_rows(nullptr, "w", &row, 1, f, 1),
+      gradstep_read_state(nullptr, "w", "master", GRADSTEP_F32, f, 1),
+      gradstep_write_state(nullptr, "w", "master", GRADSTEP_F32, f, 1),
+      gradstep_get_steps(nullptr, "w", &steps),
+      gradstep_set_steps(nullptr, "w", 1),
+      gradstep_swap_average(nullptr),
+      gradstep_set_threads(nullptr, 1),
+      gradstep_set_parallel_for(nullptr, nullptr, nullptr, 1),
+      gradstep_save(nullptr, "unwritten"),
+      gradstep_load(nullptr, "unwritten"),
+      gradstep_save_to(nullptr, write_buffer, &b),
+      gradstep_load_from(nullptr, read_buffer, &b),
+      gradstep_set_peers(nullptr, 0, 1, nullptr, nullptr)};
   for (size_t i = 0; i < COUNT_OF(statuses); i++)
     expect(statuses[i] == GRADSTEP_INVALID, "call %d gave %d", (int)i,
            (int)statuses[i]);
 
-  gradstep_reset(NULL);
-  gradstep_destroy(NULL);
-  ck_assert(!gradstep_step_taken(NULL) && isnan(gradstep_grad_norm(NULL)));
-  ck_assert(!gradstep_tensor_count(NULL) && !gradstep_group_at(NULL, 0) &&
-            !gradstep_setting_at(NULL, 0));
+  gradstep_reset(nullptr);
+  gradstep_destroy(nullptr);
+  ck_assert(!gradstep_step_taken(nullptr) &&
+            isnan(gradstep_grad_norm(nullptr)));
+  ck_assert(!gradstep_tensor_count(nullptr) && !gradstep_group_at(nullptr, 0) &&
+            !gradstep_setting_at(nullptr, 0));
 }
 END_TEST
 
@@ -171,46 +173,46 @@ START_TEST(a_null_argument_is_refused_everywhere) {
   trainer *t = start(gradstep_adam(), F32, "");
   gradstep_optimizer *opt = t->opt;
   add(t, "w", 1);
-  float f[2] = {0};
+  float f[2] = {};
   double d;
   uint64_t steps;
   size_t row = 0;
   buffer before = snapshot_of(t);
   const gradstep_status statuses[] = {
-      gradstep_set(opt, NULL, 1),
-      gradstep_get(opt, NULL, &d),
-      gradstep_get(opt, "lr", NULL),
-      gradstep_follow(opt, NULL),
-      gradstep_add_group(opt, NULL),
-      gradstep_assign(opt, NULL, NULL),
-      gradstep_add_f32(opt, NULL, f, f + 1, 1),
-      gradstep_add_f32(opt, "v", NULL, f + 1, 1),
-      gradstep_add_f32(opt, "v", f, NULL, 1),
-      gradstep_add(opt, NULL),
-      gradstep_tensor_at(opt, 0, NULL),
-      gradstep_tensor_index(opt, NULL, &row),
-      gradstep_tensor_index(opt, "w", NULL),
-      gradstep_bind_weights(opt, NULL, f),
-      gradstep_bind_weights(opt, "w", NULL),
-      gradstep_bind_gradient(opt, NULL, f),
-      gradstep_bind_rows(opt, NULL, &row, 1, f, 1),
-      gradstep_bind_rows(opt, "w", NULL, 1, f, 1),
-      gradstep_bind_rows(opt, "w", &row, 1, NULL, 1),
-      gradstep_read_state(opt, NULL, "master", GRADSTEP_F32, f, 1),
-      gradstep_read_state(opt, "w", NULL, GRADSTEP_F32, f, 1),
-      gradstep_read_state(opt, "w", "master", GRADSTEP_F32, NULL, 1),
-      gradstep_write_state(opt, NULL, "master", GRADSTEP_F32, f, 1),
-      gradstep_write_state(opt, "w", NULL, GRADSTEP_F32, f, 1),
-      gradstep_write_state(opt, "w", "master", GRADSTEP_F32, NULL, 1),
-      gradstep_get_steps(opt, NULL, &steps),
-      gradstep_get_steps(opt, "w", NULL),
-      gradstep_set_steps(opt, NULL, 1),
-      gradstep_set_parallel_for(opt, NULL, NULL, 2),
-      gradstep_save(opt, NULL),
-      gradstep_load(opt, NULL),
-      gradstep_save_to(opt, NULL, NULL),
-      gradstep_load_from(opt, NULL, NULL),
-      gradstep_set_peers(opt, 0, 2, NULL, NULL)};
+      gradstep_set(opt, nullptr, 1),
+      gradstep_get(opt, nullptr, &d),
+      gradstep_get(opt, "lr", nullptr),
+      gradstep_follow(opt, nullptr),
+      gradstep_add_group(opt, nullptr),
+      gradstep_assign(opt, nullptr, nullptr),
+      gradstep_add_f32(opt, nullptr, f, f + 1, 1),
+      gradstep_add_f32(opt, "v", nullptr, f + 1, 1),
+      gradstep_add_f32(opt, "v", f, nullptr, 1),
+      gradstep_add(opt, nullptr),
+      gradstep_tensor_at(opt, 0, nullptr),
+      gradstep_tensor_index(opt, nullptr, &row),
+      gradstep_tensor_index(opt, "w", nullptr),
+      gradstep_bind_weights(opt, nullptr, f),
+      gradstep_bind_weights(opt, "w", nullptr),
+      gradstep_bind_gradient(opt, nullptr, f),
+      gradstep_bind_rows(opt, nullptr, &row, 1, f, 1),
+      gradstep_bind_rows(opt, "w", nullptr, 1, f, 1),
+      gradstep_bind_rows(opt, "w", &row, 1, nullptr, 1),
+      gradstep_read_state(opt, nullptr, "master", GRADSTEP_F32, f, 1),
+      gradstep_read_state(opt, "w", nullptr, GRADSTEP_F32, f, 1),
+      gradstep_read_state(opt, "w", "master", GRADSTEP_F32, nullptr, 1),
+      gradstep_write_state(opt, nullptr, "master", GRADSTEP_F32, f, 1),
+      gradstep_write_state(opt, "w", nullptr, GRADSTEP_F32, f, 1),
+      gradstep_write_state(opt, "w", "master", GRADSTEP_F32, nullptr, 1),
+      gradstep_get_steps(opt, nullptr, &steps),
+      gradstep_get_steps(opt, "w", nullptr),
+      gradstep_set_steps(opt, nullptr, 1),
+      gradstep_set_parallel_for(opt, nullptr, nullptr, 2),
+      gradstep_save(opt, nullptr),
+      gradstep_load(opt, nullptr),
+      gradstep_save_to(opt, nullptr, nullptr),
+      gradstep_load_from(opt, nullptr, nullptr),
+      gradstep_set_peers(opt, 0, 2, nullptr, nullptr)};
   for (size_t i = 0; i < COUNT_OF(statuses); i++)
     expect(statuses[i] == GRADSTEP_INVALID, "call %d gave %d", (int)i,
            (int)statuses[i]);

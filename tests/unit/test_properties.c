@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEEDS = 10, RUNS_PER_SEED = 60, TENSORS = 3, STEPS = 4 };
+constexpr int SEEDS = 10;
+constexpr int RUNS_PER_SEED = 60;
+constexpr int TENSORS = 3;
+constexpr int STEPS = 4;
 static const char *const names[TENSORS] = {"a", "b", "c"};
 
 static bool coin(rng *r) { return random_below(r, 2); }
@@ -49,7 +52,7 @@ static trainer *start_random(rng *r) {
   trainer *t = start(gradstep_find(recipe->algorithm), F32, "");
   for (size_t i = 0; i < COUNT_OF(stages); i++)
     if (coin(r))
-      configure(t, NULL, stages[i]);
+      configure(t, nullptr, stages[i]);
   for (size_t i = 0; i < TENSORS; i++) {
     t->format = &formats[random_below(r, FORMAT_COUNT)];
     t->offset = random_below(r, 16);
@@ -135,8 +138,8 @@ static void step_beside_model(trainer *t, rng *r) {
   sparsity sparse[TENSORS];
   element *before[TENSORS];
   double *g[TENSORS], squares = 0;
-  double scale =
-      setting_of(t, NULL, "grad_scale") / setting_of(t, NULL, "loss_scale");
+  double scale = setting_of(t, nullptr, "grad_scale") /
+                 setting_of(t, nullptr, "loss_scale");
   expect_ok(t->opt,
             gradstep_set(t->opt, "lr_scale", random_between(r, 0.1, 1)));
   randomize_gradients(t, random_bits(r));
@@ -150,7 +153,7 @@ static void step_beside_model(trainer *t, rng *r) {
   }
 
   step(t);
-  double limit = setting_of(t, NULL, "max_grad_norm"), clip = 1;
+  double limit = setting_of(t, nullptr, "max_grad_norm"), clip = 1;
   if (limit) {
     double norm = gradstep_grad_norm(t->opt);
     expect_near(norm / sqrt(squares), 1, 1e-6);
@@ -187,14 +190,14 @@ START_TEST(random_runs_resume_with_the_same_bits) {
     note_case("run %d, of %s", run, t->algorithm->name);
     for (size_t k = TENSORS; k--; resumed->offset += 5) {
       gradstep_tensor x = t->tensors[k];
-      x.group = NULL;
+      x.group = nullptr;
       add_as(resumed, x);
     }
     train(t, 0, (uint64_t)run % 3);
     resume(resumed, t);
     /* The order of the tensors is the order of the norm's sum. */
-    configure(t, NULL, "max_grad_norm=0");
-    configure(resumed, NULL, "max_grad_norm=0");
+    configure(t, nullptr, "max_grad_norm=0");
+    configure(resumed, nullptr, "max_grad_norm=0");
     train(t, 3, 5);
     train(resumed, 3, 5);
     expect_alike(resumed, t);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SCHEDULE_COUNT = 6 };
+constexpr int SCHEDULE_COUNT = 6;
 
 static double factor(int schedule, uint64_t step, uint64_t warmup,
                      uint64_t total) {
@@ -71,8 +71,8 @@ START_TEST(a_decay_ends_exactly_at_its_last_value) {
 END_TEST
 
 #define expect_nan(call, words)                                                \
-  expect(isnan(call) && strstr(gradstep_error(NULL), words), "%s said \"%s\"", \
-         #call, gradstep_error(NULL))
+  expect(isnan(call) && strstr(gradstep_error(nullptr), words),                \
+         "%s said \"%s\"", #call, gradstep_error(nullptr))
 
 START_TEST(bad_arguments_give_nan_and_a_sentence) {
   const double fractions[] = {-0.1, 1.1, NAN};

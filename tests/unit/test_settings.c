@@ -12,7 +12,7 @@ START_TEST(listed_defaults_are_the_values_in_force) {
       ck_assert_str_eq(s->name, t->algorithm->settings[count].name);
     for (size_t earlier = 0; earlier < count; earlier++)
       ck_assert_str_ne(s->name, gradstep_setting_at(t->opt, earlier)->name);
-    expect_near(setting_of(t, NULL, s->name), s->initial, 0);
+    expect_near(setting_of(t, nullptr, s->name), s->initial, 0);
     expect_ok(t->opt, gradstep_set(t->opt, s->name, s->initial));
   }
   ck_assert_uint_gt(count, t->algorithm->setting_count);
@@ -67,7 +67,7 @@ static const struct {
 START_TEST(the_size_of_the_state_is_fixed_by_the_first_tensor) {
   const char *name = resizing[_i].setting;
   trainer *t = start(gradstep_find(resizing[_i].algorithm), BF16, "");
-  double initial = setting_of(t, NULL, name);
+  double initial = setting_of(t, nullptr, name);
   expect_ok(t->opt, gradstep_set(t->opt, name, resizing[_i].value));
   expect_ok(t->opt, gradstep_set(t->opt, name, initial));
   add(t, "w", 5);
@@ -81,11 +81,11 @@ START_TEST(a_change_takes_hold_at_the_next_step) {
   trainer *t = start(gradstep_momentum(), F64, "lr=1 momentum=0.5");
   add(t, "w", 1);
   expect_near(step_with(t, 1), -1, 0);
-  configure(t, NULL, "momentum=0.25 lr=4");
+  configure(t, nullptr, "momentum=0.25 lr=4");
   expect_near(step_with(t, 1), -1 - 4 * 1.25, 0);
-  configure(t, NULL, "lr_scale=0.5");
+  configure(t, nullptr, "lr_scale=0.5");
   expect_near(step_with(t, 0), -6 - 2 * 0.3125, 0);
-  expect_near(setting_of(t, NULL, "lr"), 4, 0);
+  expect_near(setting_of(t, nullptr, "lr"), 4, 0);
   finish(t);
 }
 END_TEST
@@ -106,7 +106,7 @@ END_TEST
 START_TEST(the_initial_accumulator_may_be_set_after_adding) {
   trainer *t = start(gradstep_adagrad(), _i, "lr=1");
   gradstep_tensor *x = add(t, "w", 3);
-  configure(t, NULL, "initial_accumulator_value=3");
+  configure(t, nullptr, "initial_accumulator_value=3");
   for (int run = 0; run < 2; run++) {
     fill_weights(x, 0);
     expect_near(state_at(t, x, "sum", 2), 3, 0);
@@ -120,9 +120,9 @@ END_TEST
 START_TEST(following_a_framework_replaces_the_algorithms_settings) {
   trainer *t = start(gradstep_adam(), F32, "beta1=0.5 max_grad_norm=2");
   expect_ok(t->opt, gradstep_follow(t->opt, "keras"));
-  expect_near(setting_of(t, NULL, "eps"), 1e-7, 0);
-  expect_near(setting_of(t, NULL, "beta1"), 0.9, 0);
-  expect_near(setting_of(t, NULL, "max_grad_norm"), 2, 0);
+  expect_near(setting_of(t, nullptr, "eps"), 1e-7, 0);
+  expect_near(setting_of(t, nullptr, "beta1"), 0.9, 0);
+  expect_near(setting_of(t, nullptr, "max_grad_norm"), 2, 0);
   expect_refused(t, gradstep_follow(t->opt, "caffe"), "caffe");
 
   trainer *fresh = start(gradstep_adam(), F32, "max_grad_norm=2");

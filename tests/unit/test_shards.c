@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_PEERS = 4, MAX_SUMMED = 64 };
+constexpr int MAX_PEERS = 4;
+constexpr int MAX_SUMMED = 64;
 
 typedef struct cluster cluster;
 typedef struct {
@@ -62,7 +63,7 @@ static size_t cut(size_t total, size_t index, size_t count) {
 static cluster *start_cluster(size_t count, int f, const char *settings) {
   cluster *c = allocate(1, sizeof *c);
   c->count = count;
-  ck_assert(!pthread_barrier_init(&c->barrier, NULL, (unsigned)count));
+  ck_assert(!pthread_barrier_init(&c->barrier, nullptr, (unsigned)count));
   for (size_t p = 0; p < count; p++) {
     trainer *t = start(gradstep_adamw(), f, settings);
     c->peers[p] = (peer){.cluster = c, .trainer = t};
@@ -91,17 +92,17 @@ static void *act(void *argument) {
   self->status = self->checkpoint.data
                      ? load_bytes(self->trainer, self->checkpoint)
                      : gradstep_step(self->trainer->opt);
-  self->checkpoint.data = NULL;
-  return NULL;
+  self->checkpoint.data = nullptr;
+  return nullptr;
 }
 
 static void act_together(cluster *c) {
   pthread_t threads[MAX_PEERS];
   size_t count = c->count;
   for (size_t p = 0; p < count; p++)
-    ck_assert(!pthread_create(&threads[p], NULL, act, &c->peers[p]));
+    ck_assert(!pthread_create(&threads[p], nullptr, act, &c->peers[p]));
   for (size_t p = 0; p < count; p++)
-    ck_assert(!pthread_join(threads[p], NULL));
+    ck_assert(!pthread_join(threads[p], nullptr));
 }
 
 static void expect_everywhere(cluster *c, gradstep_status status, size_t sums) {
@@ -127,7 +128,7 @@ static void expect_shares_of(cluster *c, trainer *whole) {
 }
 
 static buffer joined_parts(cluster *c) {
-  buffer joined = {0};
+  buffer joined = {};
   for (peer *p = c->peers; p < c->peers + c->count; p++)
     expect_ok(p->trainer->opt,
               gradstep_save_to(p->trainer->opt, write_buffer, &joined));
@@ -181,7 +182,7 @@ START_TEST(one_peers_overflow_skips_the_step_on_all) {
   expect_everywhere(c, GRADSTEP_SKIPPED, 1);
   expect_shares_of(c, whole);
   for (size_t p = 0; p < c->count; p++)
-    expect_near(setting_of(c->peers[p].trainer, NULL, "loss_scale"), 4, 0);
+    expect_near(setting_of(c->peers[p].trainer, nullptr, "loss_scale"), 4, 0);
   finish_cluster(c);
   finish(whole);
 }
@@ -224,7 +225,7 @@ START_TEST(a_part_missing_repeated_or_misplaced_is_refused) {
   train_cluster(c, 0, 1, 0);
   trainer *plain = start_whole(F32, "");
   for (size_t i = 0; i < COUNT_OF(orders); i++) {
-    buffer joined = {0};
+    buffer joined = {};
     note_case("parts %s", orders[i]);
     for (const char *part = orders[i]; *part; part++) {
       gradstep_optimizer *opt = c->peers[*part - '0'].trainer->opt;
@@ -242,7 +243,7 @@ END_TEST
 START_TEST(parts_of_different_steps_do_not_join) {
   cluster *c = start_cluster(2, F32, "");
   trainer *plain = start_whole(F32, "");
-  buffer joined = {0};
+  buffer joined = {};
   for (size_t p = 0; p < c->count; p++) {
     gradstep_optimizer *opt = c->peers[p].trainer->opt;
     train_cluster(c, p, p + 1, 0);
@@ -275,17 +276,14 @@ START_TEST(if_one_peer_cannot_load_none_does) {
 }
 END_TEST
 
-static int fail_to_sum(void *context, double *values, size_t count) {
-  (void)context, (void)values, (void)count;
-  return 1;
-}
+static int fail_to_sum(void *, double *, size_t) { return 1; }
 
 START_TEST(a_failed_sum_stops_a_step_or_a_load) {
   trainer *t = start(gradstep_adam(), F32, "max_grad_norm=1");
   fill_gradient(add(t, "w", 4), 1);
   buffer saved = checkpoint_of(t);
   step(t);
-  expect_ok(t->opt, gradstep_set_peers(t->opt, 0, 2, fail_to_sum, NULL));
+  expect_ok(t->opt, gradstep_set_peers(t->opt, 0, 2, fail_to_sum, nullptr));
   expect_failure(t, gradstep_step(t->opt), GRADSTEP_PEER_FAILED, "");
   ck_assert(!gradstep_step_taken(t->opt));
   expect_failure(t, load_bytes(t, saved), GRADSTEP_PEER_FAILED, "");
@@ -294,8 +292,7 @@ START_TEST(a_failed_sum_stops_a_step_or_a_load) {
 }
 END_TEST
 
-static int count_sums(void *context, double *values, size_t count) {
-  (void)values, (void)count;
+static int count_sums(void *context, double *, size_t) {
   ++*(int *)context;
   return 0;
 }
@@ -323,8 +320,10 @@ START_TEST(impossible_peers_and_shards_are_refused) {
                               {768, 0, 600},
                               {SIZE_MAX - 255, 256, 600}};
   trainer *t = start(gradstep_adam(), F32, "");
-  expect_refused(t, gradstep_set_peers(t->opt, 2, 2, fail_to_sum, NULL), "2");
-  expect_refused(t, gradstep_set_peers(t->opt, 0, 0, fail_to_sum, NULL), "0");
+  expect_refused(t, gradstep_set_peers(t->opt, 2, 2, fail_to_sum, nullptr),
+                 "2");
+  expect_refused(t, gradstep_set_peers(t->opt, 0, 0, fail_to_sum, nullptr),
+                 "0");
   for (size_t i = 0; i < COUNT_OF(shards); i++) {
     gradstep_tensor x = {.size = sizeof x,
                          .name = "w",

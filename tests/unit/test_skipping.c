@@ -30,7 +30,7 @@ START_TEST(whatever_measures_the_norm_skips) {
   const double poisons[] = {NAN, INFINITY, -INFINITY};
   for (size_t m = 0; m < COUNT_OF(measuring); m++) {
     trainer *t = start(gradstep_adamw(), _i, "weight_ema=0.9");
-    configure(t, NULL, measuring[m]);
+    configure(t, nullptr, measuring[m]);
     add_random(t, "good", 300);
     gradstep_tensor *x = add_random(t, "bad", 67);
     train(t, 0, 2);
@@ -53,7 +53,7 @@ START_TEST(a_skipped_step_zeroes_gradients_only_if_asked) {
   fill_gradient(a, 1);
   overflow(t);
   ck_assert(gradient(a, 299) == 1 && isinf(gradient(b, 4)));
-  configure(t, NULL, "zero_grad=1");
+  configure(t, nullptr, "zero_grad=1");
   overflow(t);
   for (size_t i = 0; i < a->count; i++)
     expect_near(gradient(a, i), 0, 0);
@@ -94,10 +94,10 @@ START_TEST(the_loss_scale_backs_off_and_grows) {
     /* The step divides by the scale that was in force before it. */
     fill_weights(x, 0);
     if (steps[s].finite)
-      expect_near(step_with(t, setting_of(t, NULL, "loss_scale")), -1, 0);
+      expect_near(step_with(t, setting_of(t, nullptr, "loss_scale")), -1, 0);
     else
       overflow(t);
-    expect_near(setting_of(t, NULL, "loss_scale"), steps[s].scale_after, 0);
+    expect_near(setting_of(t, nullptr, "loss_scale"), steps[s].scale_after, 0);
   }
   finish(t);
 }
@@ -110,7 +110,7 @@ START_TEST(a_fixed_loss_scale_stays) {
   overflow(t);
   step_with(t, 1);
   step_with(t, 1);
-  expect_near(setting_of(t, NULL, "loss_scale"), 16, 0);
+  expect_near(setting_of(t, nullptr, "loss_scale"), 16, 0);
   finish(t);
 }
 END_TEST
@@ -121,13 +121,13 @@ START_TEST(the_loss_scale_never_reaches_zero_or_infinity) {
   gradstep_tensor *x = add(t, "w", 1);
   for (int s = 0; s < 1200; s++)
     overflow(t);
-  double scale = setting_of(t, NULL, "loss_scale");
+  double scale = setting_of(t, nullptr, "loss_scale");
   expect_ok(t->opt, gradstep_set(t->opt, "loss_scale", scale));
   expect_near(step_with(t, scale), -1, 2e-7);
 
   for (int s = 0; s < 2400; s++)
     step_with(t, 0);
-  scale = setting_of(t, NULL, "loss_scale");
+  scale = setting_of(t, nullptr, "loss_scale");
   fill_weights(x, 0);
   expect_near(step_with(t, scale), -1, 2e-7);
   finish(t);
@@ -144,9 +144,9 @@ START_TEST(progress_towards_growth_survives_a_checkpoint) {
   train(t, 0, 2);
   buffer saved = checkpoint_of(t);
   expect_ok(resumed->opt, load_bytes(resumed, saved));
-  expect_near(setting_of(resumed, NULL, "loss_scale"), 4, 0);
+  expect_near(setting_of(resumed, nullptr, "loss_scale"), 4, 0);
   step(resumed);
-  expect_near(setting_of(resumed, NULL, "loss_scale"), 8, 0);
+  expect_near(setting_of(resumed, nullptr, "loss_scale"), 8, 0);
   free(saved.data);
   finish(t);
   finish(resumed);

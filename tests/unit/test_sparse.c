@@ -157,7 +157,7 @@ END_TEST
 START_TEST(no_rows_move_nothing_and_a_dense_gradient_ends_them) {
   trainer *t = start(gradstep_sgd(), _i, "lr=1 skip_nonfinite=1");
   gradstep_tensor *x = add(t, "w", 12);
-  expect_ok(t->opt, gradstep_bind_rows(t->opt, "w", NULL, 0, NULL, 4));
+  expect_ok(t->opt, gradstep_bind_rows(t->opt, "w", nullptr, 0, nullptr, 4));
   expect_near(step_with(t, 1), 0, 0);
   expect_ok(t->opt, gradstep_bind_gradient(t->opt, "w", x->gradient));
   step(t);
@@ -176,7 +176,7 @@ START_TEST(rows_are_guarded_and_can_skip_a_step) {
   expect_status(t->opt, gradstep_step(t->opt), GRADSTEP_NONFINITE, "table");
   ck_assert(weight(x, 3) == -1 && weight(x, 4) == -2 && weight(x, 5) == 0);
 
-  configure(t, NULL, "skip_nonfinite=1 zero_grad=1");
+  configure(t, nullptr, "skip_nonfinite=1 zero_grad=1");
   expect_failure(t, gradstep_step(t->opt), GRADSTEP_SKIPPED, "table");
   expect_near(gradient(x, 5), 0, 0);
   finish(t);

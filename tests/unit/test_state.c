@@ -30,7 +30,7 @@ START_TEST(arrays_have_pytorchs_names_and_meanings) {
 }
 END_TEST
 
-enum { COUNT = 300 };
+constexpr int COUNT = 300;
 
 static void copy_array(trainer *to, trainer *from, const char *array) {
   double values[COUNT];
@@ -90,7 +90,7 @@ END_TEST
 START_TEST(a_bad_last_value_writes_none) {
   trainer *t = start(gradstep_adam(), _i, "weight_ema=0.5");
   gradstep_tensor *x = add_random(t, "w", COUNT);
-  double values[COUNT] = {0}, *last = &values[COUNT - 1];
+  double values[COUNT] = {}, *last = &values[COUNT - 1];
   for (uint64_t s = 0; s < 2; s++) {
     *last = NAN;
     expect_refused(t, write_state(t, x, "exp_avg", values), "299");
@@ -139,7 +139,7 @@ START_TEST(wrong_names_types_and_counts_are_refused) {
   trainer *t = start(gradstep_adam(), BF16, "");
   add(t, "w", 4);
   step_with(t, 1);
-  double values[5] = {0};
+  double values[5] = {};
   for (size_t i = 0; i < COUNT_OF(bad); i++) {
     expect_refused(t,
                    gradstep_read_state(t->opt, bad[i].tensor, bad[i].array,

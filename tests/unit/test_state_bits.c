@@ -82,7 +82,8 @@ START_TEST(a_weight_that_never_had_a_gradient_never_moves) {
 }
 END_TEST
 
-enum { COUNT = 4 * GRADSTEP_BLOCK, STEPS = 2000 };
+constexpr int COUNT = 4 * GRADSTEP_BLOCK;
+constexpr int STEPS = 2000;
 
 /* Each block has sizes from 1 down to 1e-6, in a scattered order. */
 static double six_decades(size_t i) {
@@ -180,10 +181,10 @@ END_TEST
 START_TEST(senseless_combinations_are_refused) {
   double d[2];
   trainer *t = start(gradstep_rmsprop(), narrow[_i], "");
-  double bits = setting_of(t, NULL, "state_bits");
+  double bits = setting_of(t, nullptr, "state_bits");
   expect_refused(t, gradstep_add_f64(t->opt, "w", d, d + 1, 1), "f64");
   expect_refused(t, gradstep_set(t->opt, "centered", 1), "state_bits");
-  configure(t, NULL, "state_bits=32 centered=1");
+  configure(t, nullptr, "state_bits=32 centered=1");
   expect_refused(t, gradstep_set(t->opt, "state_bits", bits), "grad_avg");
   finish(t);
 }

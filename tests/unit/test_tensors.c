@@ -14,7 +14,7 @@ START_TEST(each_short_form_adds_its_type) {
   expect_ok(t->opt, gradstep_add_f64(t->opt, "f64", d, d + 1, 1));
   expect_ok(t->opt, gradstep_add_bf16(t->opt, "bf16", b, b + 1, 1));
   expect_ok(t->opt, gradstep_add_f16(t->opt, "f16", h, h + 1, 1));
-  expect_ok(t->opt, gradstep_add_f32(t->opt, "empty", NULL, NULL, 0));
+  expect_ok(t->opt, gradstep_add_f32(t->opt, "empty", nullptr, nullptr, 0));
   step(t);
   finish(t);
   ck_assert(f[0] == 0.5 && d[0] == 0.5 && b[0] == 0x3f00 && h[0] == 0x3800);
@@ -108,7 +108,8 @@ static bool overlap(range a, range b) {
          b.first < a.first + a.count;
 }
 
-enum { ARENA = 400, CROWD = 40 };
+constexpr int ARENA = 400;
+constexpr int CROWD = 40;
 
 /* Whether tensor `self` may take these arrays, by comparing every pair. */
 static bool fits(range (*bound)[2], size_t count, size_t self, range weights,
@@ -147,7 +148,7 @@ START_TEST(overlaps_are_found_through_any_adding_and_rebinding) {
       w = bound[self][0];
       g.count = random_below(&r, 4) ? length : 0;
       status = gradstep_bind_gradient(t->opt, name,
-                                      g.count ? arena + g.first : NULL);
+                                      g.count ? arena + g.first : nullptr);
     }
 
     if (!fits(bound, count, self, w, g)) {
@@ -208,8 +209,8 @@ START_TEST(state_follows_a_tensor_to_new_arrays) {
   expect_alike(moved, still);
   expect_near(weight(&left, 49), 9, 0);
 
-  expect_refused(moved, gradstep_bind_weights(moved->opt, "v", NULL), "v");
-  expect_refused(moved, gradstep_bind_gradient(moved->opt, "v", NULL), "v");
+  expect_refused(moved, gradstep_bind_weights(moved->opt, "v", nullptr), "v");
+  expect_refused(moved, gradstep_bind_gradient(moved->opt, "v", nullptr), "v");
   finish(moved);
   finish(still);
   finish(spare);
@@ -220,7 +221,7 @@ START_TEST(a_tensor_without_a_gradient_is_left_alone) {
   trainer *t = start(gradstep_adamw(), _i, EVERY_STAGE);
   add_random(t, "w", 50);
   train(t, 0, 2);
-  expect_ok(t->opt, gradstep_bind_gradient(t->opt, "w", NULL));
+  expect_ok(t->opt, gradstep_bind_gradient(t->opt, "w", nullptr));
   buffer before = snapshot_of(t);
   train(t, 2, 4);
   expect_same(snapshot_of(t), before);

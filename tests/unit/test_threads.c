@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGE = 150001, WIDTH = 50, ROW_COUNT = 400 };
+constexpr int LARGE = 150001;
+constexpr int WIDTH = 50;
+constexpr int ROW_COUNT = 400;
 
 /* Enough to be shared out, across and within tensors, sparse rows too. */
 static trainer *start_large(int f) {
@@ -70,7 +72,7 @@ START_TEST(any_threads_or_tasks_give_the_same_bits) {
     expect_outcome(t, &serial);
   }
 
-  tally seen = {0};
+  tally seen = {};
   expect_ok(t->opt, gradstep_set_parallel_for(t->opt, run_backwards, &seen, 5));
   expect_outcome(t, &serial);
   ck_assert(seen.most_tasks > 1 && seen.most_tasks <= 5);
@@ -80,7 +82,7 @@ START_TEST(any_threads_or_tasks_give_the_same_bits) {
 END_TEST
 
 START_TEST(only_large_steps_go_to_the_parallel_for) {
-  tally seen = {0};
+  tally seen = {};
   trainer *t = start(gradstep_adam(), F32, "max_grad_norm=1");
   expect_ok(t->opt, gradstep_set_parallel_for(t->opt, run_backwards, &seen, 4));
   add(t, "small", 10000);
@@ -106,7 +108,7 @@ START_TEST(threads_add_up_their_rejections_and_agree_on_a_skip) {
   for (size_t i = 0; i < LARGE; i += 1000)
     set_gradient(x, i, NAN);
   expect_status(t->opt, gradstep_step(t->opt), GRADSTEP_NONFINITE, "151");
-  configure(t, NULL, "skip_nonfinite=1 zero_grad=1");
+  configure(t, nullptr, "skip_nonfinite=1 zero_grad=1");
   expect_failure(t, gradstep_step(t->opt), GRADSTEP_SKIPPED, "large");
   step(t);
   finish(t);
@@ -145,8 +147,8 @@ START_TEST(counts_out_of_range_are_refused) {
   trainer *t = start(gradstep_sgd(), F32, "");
   expect_refused(t, gradstep_set_threads(t->opt, GRADSTEP_MAX_THREADS + 1),
                  "1025");
-  expect_refused(t, gradstep_set_parallel_for(t->opt, run_backwards, NULL, 0),
-                 "0");
+  expect_refused(
+      t, gradstep_set_parallel_for(t->opt, run_backwards, nullptr, 0), "0");
   finish(t);
 }
 END_TEST
@@ -159,28 +161,31 @@ typedef struct {
 static void *run_own_optimizer(void *argument) {
   own_run *run = argument;
   gradstep_config config = {.size = sizeof config};
-  expect_ok(NULL, gradstep_config_init(&config, gradstep_adam()));
+  expect_ok(nullptr, gradstep_config_init(&config, gradstep_adam()));
   trainer *t = start(gradstep_adam(), BF16_STOCHASTIC_STATE_8, EVERY_STAGE);
   add_random(t, "w", 600);
   for (uint64_t s = 0; s < 50; s++) {
-    expect_invalid(NULL, gradstep_config_set(&config, run->name, 1), run->name);
+    expect_invalid(nullptr, gradstep_config_set(&config, run->name, 1),
+                   run->name);
     train(t, s, s + 1);
-    expect(strstr(gradstep_error(NULL), run->name), "another thread's error");
+    expect(strstr(gradstep_error(nullptr), run->name),
+           "another thread's error");
   }
   run->result = snapshot_of(t);
   finish(t);
-  return NULL;
+  return nullptr;
 }
 
 START_TEST(separate_optimizers_run_on_separate_threads) {
-  own_run runs[] = {{"north", {0}}, {"south", {0}}, {"east", {0}}};
+  own_run runs[] = {{"north", {}}, {"south", {}}, {"east", {}}};
   pthread_t threads[COUNT_OF(runs)];
   for (size_t i = 0; i < COUNT_OF(runs); i++)
-    ck_assert(!pthread_create(&threads[i], NULL, run_own_optimizer, &runs[i]));
+    ck_assert(
+        !pthread_create(&threads[i], nullptr, run_own_optimizer, &runs[i]));
   for (size_t i = 0; i < COUNT_OF(runs); i++) {
-    own_run alone = {"west", {0}};
+    own_run alone = {"west", {}};
     run_own_optimizer(&alone);
-    ck_assert(!pthread_join(threads[i], NULL));
+    ck_assert(!pthread_join(threads[i], nullptr));
     expect_same(runs[i].result, alone.result);
   }
 }

@@ -61,22 +61,22 @@ trainer *start(const gradstep_algorithm *algorithm, int format,
   trainer *t = allocate(1, sizeof *t);
   t->algorithm = algorithm;
   t->format = &formats[format];
-  expect_ok(NULL, gradstep_create(&t->opt, algorithm));
+  expect_ok(nullptr, gradstep_create(&t->opt, algorithm));
   note_case("%s in %s, %s", algorithm->name, t->format->name, settings);
-  configure(t, NULL, t->format->settings);
-  configure(t, NULL, settings);
+  configure(t, nullptr, t->format->settings);
+  configure(t, nullptr, settings);
   return t;
 }
 
 trainer *start_recipe(const recipe *recipe, int format, const char *settings) {
   if (strstr(recipe->settings, "centered=1") &&
       strstr(formats[format].settings, "state_bits"))
-    return NULL;
+    return nullptr;
   trainer *t = start(gradstep_find(recipe->algorithm), format, "");
   note_case("%s in %s, %s %s", recipe->algorithm, t->format->name,
             recipe->settings, settings);
-  configure(t, NULL, recipe->settings);
-  configure(t, NULL, settings);
+  configure(t, nullptr, recipe->settings);
+  configure(t, nullptr, settings);
   return t;
 }
 
@@ -145,8 +145,8 @@ double value_at(gradstep_type type, const void *array, size_t i) {
   if (type == GRADSTEP_F32)
     return ((const float *)array)[i];
   float value;
-  expect_ok(NULL, gradstep_convert(&value, GRADSTEP_F32,
-                                   (const uint16_t *)array + i, type, 1));
+  expect_ok(nullptr, gradstep_convert(&value, GRADSTEP_F32,
+                                      (const uint16_t *)array + i, type, 1));
   return value;
 }
 
@@ -157,8 +157,8 @@ void set_value(gradstep_type type, void *array, size_t i, double value) {
   else if (type == GRADSTEP_F32)
     ((float *)array)[i] = narrow;
   else
-    expect_ok(NULL, gradstep_convert((uint16_t *)array + i, type, &narrow,
-                                     GRADSTEP_F32, 1));
+    expect_ok(nullptr, gradstep_convert((uint16_t *)array + i, type, &narrow,
+                                        GRADSTEP_F32, 1));
 }
 
 double weight(const gradstep_tensor *x, size_t i) {

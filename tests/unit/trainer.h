@@ -39,7 +39,7 @@ typedef struct {
   const char *algorithm, *settings;
 } recipe;
 
-enum { RECIPE_COUNT = 22 };
+constexpr int RECIPE_COUNT = 22;
 extern const recipe recipes[RECIPE_COUNT];
 
 /* Runs a test once for each, with its index in Check's `_i`. */
@@ -55,7 +55,7 @@ extern const recipe recipes[RECIPE_COUNT];
   "weight_decay=0.01 grad_scale=0.5 loss_scale=4 max_grad_norm=1 "             \
   "max_grad_value=0.05 weight_ema=0.9 zero_grad=1"
 
-enum { MAX_TENSORS = 16 };
+constexpr int MAX_TENSORS = 16;
 
 typedef struct {
   gradstep_optimizer *opt;

@@ -21,7 +21,7 @@ static bool grant(void) {
 }
 
 static void *counted(void *memory) {
-  live += memory != NULL;
+  live += memory != nullptr;
   return memory;
 }
 
@@ -31,29 +31,29 @@ static void *counted(void *memory) {
   type wrap_##name parameters
 
 WRAP(void *, malloc, (size_t size)) {
-  return grant() ? counted(real_malloc(size)) : NULL;
+  return grant() ? counted(real_malloc(size)) : nullptr;
 }
 
 WRAP(void *, calloc, (size_t count, size_t size)) {
-  return grant() ? counted(real_calloc(count, size)) : NULL;
+  return grant() ? counted(real_calloc(count, size)) : nullptr;
 }
 
 WRAP(void *, realloc, (void *old, size_t size)) {
   if (!grant())
-    return NULL;
+    return nullptr;
   return old ? real_realloc(old, size) : counted(real_realloc(old, size));
 }
 
 WRAP(char *, strdup, (const char *text)) {
-  return grant() ? counted(real_strdup(text)) : NULL;
+  return grant() ? counted(real_strdup(text)) : nullptr;
 }
 
 WRAP(char *, realpath, (const char *path, char *to)) {
-  return grant() ? counted(real_realpath(path, to)) : NULL;
+  return grant() ? counted(real_realpath(path, to)) : nullptr;
 }
 
 WRAP(void, free, (void *memory)) {
-  live -= memory != NULL;
+  live -= memory != nullptr;
   real_free(memory);
 }
 
@@ -71,7 +71,7 @@ static buffer saved;
 static gradstep_status create(trainer *t) {
   gradstep_optimizer *opt = t->opt;
   gradstep_status status = gradstep_create(&opt, gradstep_adam());
-  expect((status == GRADSTEP_OK) == (opt != NULL), "a stale handle");
+  expect((status == GRADSTEP_OK) == (opt != nullptr), "a stale handle");
   gradstep_destroy(opt);
   return status;
 }
@@ -129,7 +129,7 @@ static trainer *start_busy(size_t extra) {
   add_random(t, "table", 60);
   add_random(t, "other table", 60);
   add_random(t, "idle", 20);
-  expect_ok(t->opt, gradstep_bind_gradient(t->opt, "idle", NULL));
+  expect_ok(t->opt, gradstep_bind_gradient(t->opt, "idle", nullptr));
   for (size_t i = 0; i < extra; i++) {
     expect_ok(t->opt, gradstep_add_group(t->opt, names[i]));
     add_random(t, names[i], 3);
@@ -159,7 +159,7 @@ static bool fail_request(int call, size_t extra, long request) {
   bool reached = requests >= request;
 
   if (reached) {
-    expect_status(calls[call] == create ? NULL : t->opt, status,
+    expect_status(calls[call] == create ? nullptr : t->opt, status,
                   GRADSTEP_NO_MEMORY, "");
     expect_same(snapshot_of(t), before);
     expect(gradient(t->tensors, 0) != 0, "the gradient was zeroed");
@@ -195,7 +195,7 @@ START_TEST(a_dense_step_allocates_nothing) {
   for (size_t threads = 1; threads <= 2; threads++) {
     expect_ok(t->opt, gradstep_set_threads(t->opt, threads));
     requests = 0;
-    configure(t, NULL, "lr_scale=0.5");
+    configure(t, nullptr, "lr_scale=0.5");
     expect_ok(t->opt, gradstep_bind_gradient(t->opt, "large", x->gradient));
     step(t);
     set_gradient(x, 9, NAN);
@@ -221,11 +221,12 @@ START_TEST(the_vtable_allocates_nothing) {
   const gradstep_algorithm *a;
   requests = 0;
   for (size_t i = 0; (a = gradstep_algorithm_at(i)); i++) {
-    expect_ok(NULL, gradstep_config_init(&config, a));
-    expect_ok(NULL, a->state_size(&config, GRADSTEP_F32, 1, &span.state_size));
-    expect_ok(NULL, a->init(&config, &span));
-    expect_ok(NULL, a->step(&config, &span));
-    expect_ok(NULL, a->reset(&config, &span));
+    expect_ok(nullptr, gradstep_config_init(&config, a));
+    expect_ok(nullptr,
+              a->state_size(&config, GRADSTEP_F32, 1, &span.state_size));
+    expect_ok(nullptr, a->init(&config, &span));
+    expect_ok(nullptr, a->step(&config, &span));
+    expect_ok(nullptr, a->reset(&config, &span));
   }
   expect(requests == 0, "%ld requests", (long)requests);
 }

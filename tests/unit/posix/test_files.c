@@ -79,10 +79,7 @@ START_TEST(a_full_disk_leaves_the_old_file_and_no_other) {
 }
 END_TEST
 
-static void die(int signal) {
-  (void)signal;
-  (void)raise(SIGKILL);
-}
+static void die(int) { (void)raise(SIGKILL); }
 
 START_TEST(a_kill_during_a_save_leaves_the_old_file) {
   pid_t child = fork();

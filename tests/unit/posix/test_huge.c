@@ -12,8 +12,9 @@ static const size_t BODY = (size_t)1 << 31, TAIL = 17, PIECE = 1 << 24;
 
 /* Zeros, in which the body repeats every PIECE bytes and the tail is apart. */
 static void *map_array(size_t element_size) {
-  char *array = mmap(NULL, (BODY + TAIL) * element_size, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  char *array =
+      mmap(nullptr, (BODY + TAIL) * element_size, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   FILE *file = tmpfile();
   expect(array != MAP_FAILED && file && !ftruncate(fileno(file), (off_t)PIECE),
          "can't map the array");
@@ -48,9 +49,9 @@ START_TEST(the_last_of_2_to_the_31_and_17_weights_moves) {
                         .weights = weights,
                         .gradient = gradients,
                         .step = 1};
-  expect_ok(NULL, gradstep_config_init(&config, gradstep_sgd()));
-  expect_ok(NULL, gradstep_config_set(&config, "lr", 0.5));
-  expect_ok(NULL, gradstep_sgd()->step(&config, &span));
+  expect_ok(nullptr, gradstep_config_init(&config, gradstep_sgd()));
+  expect_ok(nullptr, gradstep_config_set(&config, "lr", 0.5));
+  expect_ok(nullptr, gradstep_sgd()->step(&config, &span));
   expect_near(weights[count - 1], -2, 0);
   expect_near(weights[5], -visits, 0);
 }

@@ -15,7 +15,7 @@ static double anonymous_bytes(void) {
   (void)fclose(file);
   const char *line = strstr(text, "Anonymous:");
   expect(line, "smaps lacks a total");
-  return 1024 * strtod(line + strlen("Anonymous:"), NULL);
+  return 1024 * strtod(line + strlen("Anonymous:"), nullptr);
 }
 
 static const struct {

@@ -8,7 +8,7 @@
 static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
 static char *fenced_page(void) {
-  char *pages = mmap(NULL, 3 * page_size(), PROT_NONE,
+  char *pages = mmap(nullptr, 3 * page_size(), PROT_NONE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   expect(pages != MAP_FAILED && !mprotect(pages + page_size(), page_size(),
                                           PROT_READ | PROT_WRITE),
@@ -54,9 +54,9 @@ START_TEST(a_conversion_stays_inside_its_arrays) {
       float *values = against_fence(wide, true, GRADSTEP_F32, count);
       void *codes = against_fence(narrow, true, type, count);
       values[count - 1] = 1.5F + 0x1p-20F;
-      expect_ok(NULL,
+      expect_ok(nullptr,
                 gradstep_convert(codes, type, values, GRADSTEP_F32, count));
-      expect_ok(NULL,
+      expect_ok(nullptr,
                 gradstep_convert(values, GRADSTEP_F32, codes, type, count));
       expect_near(values[count - 1], 1.5, 0);
     }

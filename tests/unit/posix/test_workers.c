@@ -63,7 +63,7 @@ END_TEST
 static size_t count_threads(const char *state) {
   glob_t files;
   size_t count = 0;
-  expect(!glob("/proc/self/task/*/status", 0, NULL, &files), "no /proc");
+  expect(!glob("/proc/self/task/*/status", 0, nullptr, &files), "no /proc");
   for (size_t i = 0; i < files.gl_pathc; i++) {
     char text[256] = "";
     FILE *file = fopen(files.gl_pathv[i], "r");
@@ -79,7 +79,7 @@ static size_t count_threads(const char *state) {
 /* If that never comes about, meson's time limit fails the suite. */
 static void await_threads(const char *state, size_t count) {
   while (count_threads(state) != count)
-    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 1000000}, nullptr);
 }
 
 START_TEST(workers_sleep_when_idle_and_end_with_the_optimizer) {
