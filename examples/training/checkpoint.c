@@ -71,7 +71,7 @@ void checkpoint_commit(const run *r, output *out, const char *failure) {
 /* ---- Resuming ----------------------------------------------------------- */
 
 size_t read_from_file(void *file, void *bytes, size_t size) {
-  return fread(bytes, 1, size, file);
+  return feof(file) || ferror(file) ? 0 : fread(bytes, 1, size, file);
 }
 
 [[noreturn]] static void refuse(const run *r, const char *cause) {

@@ -86,7 +86,7 @@ static void cut_slice(gradstep_mpi *opt, const stream *s, int rank,
       shard = gradstep_mpi_shard(&t->layout, rank);
 
     size_t count = MIN(room, shard.count - at->done);
-    if (count > 0) {
+    if (array && count > 0) {
       int piece = cut->pieces++;
       char *start = array + (shard.first + at->done) * size;
       bool widened = t->mean && rank == opt->rank;

@@ -74,7 +74,8 @@ int gradstep_replace_begin(struct replacement *r, const char *path) {
   const int file = r->temporary ? create_temporary(r) : -1;
   if (file >= 0 && exists)
     (void)fchmod(file, old.st_mode & 0777);
-  if (file >= 0 && (r->file = fdopen(file, "wb")))
+  r->file = file >= 0 ? fdopen(file, "wb") : nullptr;
+  if (r->file)
     return 0;
 
   const int error = r->path && !r->temporary ? ENOMEM : errno;

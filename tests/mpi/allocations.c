@@ -9,7 +9,9 @@ static long until_failure = -1; /* allocations; negative: never */
 static long live_blocks;
 
 static bool fails(void) {
-  if (until_failure < 0 || until_failure-- > 0)
+  if (until_failure < 0)
+    return false;
+  if (until_failure-- > 0)
     return false;
   errno = ENOMEM;
   return true;

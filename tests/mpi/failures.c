@@ -391,8 +391,10 @@ int MPI_Alltoallw(const void *sendbuf, const int sendcounts[],
                   void *recvbuf, const int recvcounts[], const int rdispls[],
                   const MPI_Datatype recvtypes[], MPI_Comm comm) {
   static const int negative[4] = {-1, -1, -1, -1};
-  if (exchanges_until_error >= 0 && exchanges_until_error-- == 0)
+  if (exchanges_until_error == 0)
     sendcounts = negative;
+  if (exchanges_until_error >= 0)
+    exchanges_until_error--;
   return PMPI_Alltoallw(sendbuf, sendcounts, sdispls, sendtypes, recvbuf,
                         recvcounts, rdispls, recvtypes, comm);
 }

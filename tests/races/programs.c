@@ -32,8 +32,9 @@ void use_scratch_folder(TCase *tests) {
 }
 
 static void read_back(FILE *file, char *text, size_t size) {
-  rewind(file);
-  text[fread(text, 1, size - 1, file)] = '\0';
+  memset(text, 0, size);
+  ck_assert(fseek(file, 0, SEEK_SET) == 0);
+  ck_assert(fread(text, 1, size - 1, file) || !ferror(file));
   fclose(file);
 }
 

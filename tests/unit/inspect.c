@@ -99,8 +99,11 @@ buffer file_contents(const char *path) {
   expect(file, "can't open %s", path);
   buffer contents = {};
   char chunk[4096];
-  for (size_t size; (size = fread(chunk, 1, sizeof chunk, file));)
+  while (!feof(file)) {
+    const size_t size = fread(chunk, 1, sizeof chunk, file);
+    expect(size <= sizeof chunk && !ferror(file), "can't read %s", path);
     write_buffer(&contents, chunk, size);
+  }
   (void)fclose(file);
   return contents;
 }
