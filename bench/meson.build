@@ -8,7 +8,8 @@ native = ['-march=native'] + cc.get_supported_arguments(
 # the floating-point mode of the whole process. The gnu23 dialect, unlike c23,
 # lets GCC fuse multiplications and additions, as it does by default.
 bench_parts = []
-foreach level, flags : {'o2': ['-O2'], 'ofast': ['-Ofast', native]}
+ofast = ['-Ofast', '-Wno-deprecated-ofast', native]
+foreach level, flags : {'o2': ['-O2'], 'ofast': ofast}
   foreach real : ['float', 'double']
     loop = f'textbook_@level@_@real@'
     bench_parts += static_library(loop, 'contestants/textbook.c',
