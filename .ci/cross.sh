@@ -25,12 +25,11 @@ own_apt() (
   quietly "${apt[@]}" "$@"
 )
 
-# cross_gcc PLATFORM: installs conda-forge's GCC in $cross/PLATFORM. Debian 12's
-# cross compilers are too old for C23.
-cross_gcc() {
+# from_conda NAME ARGUMENT...: installs conda-forge's packages in $cross/NAME.
+from_conda() {
   [ ! -f "$cross/$1/installed" ] || return 0
   quietly micromamba create -y -p "$cross/$1" --override-channels \
-    -c conda-forge "gxx_impl_$1>=15"
+    -c conda-forge "${@:2}"
   touch "$cross/$1/installed"
 }
 
@@ -79,11 +78,12 @@ write_cross_file() {
   local clang=() cpp=() link=() runner=()
   mkdir -p "$root"
 
+  # Debian 12's cross compilers are too old for C23.
   if [ "$libc" = mingw ]; then
-    cross_gcc win-64
+    from_conda win-64 'gxx_impl_win-64>=15'
     tools=$cross/win-64/bin/x86_64-w64-mingw32-
   elif [ "$processor" = aarch64 ]; then
-    cross_gcc linux-aarch64
+    from_conda linux-aarch64 'gxx_impl_linux-aarch64>=15'
     tools=$cross/linux-aarch64/bin/aarch64-conda-linux-gnu-
   fi
   local gcc=("${tools}gcc") host sysroot libgcc
@@ -118,6 +118,8 @@ write_cross_file() {
     ;;
   mingw)
     need_packages wine wine64
+    from_conda winpthread --platform=win-64 --no-deps libwinpthread
+    export WINEPATH="Z:$cross/winpthread/Library/bin;Z:$cross/win-64/$host/lib"
     system=windows cpp=("${tools}g++") runner=(wine)
     ;;
   esac
