@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +31,10 @@ static int move_into_place(struct replacement *r) {
     return errno;
   /* The new name is on disk only once its folder is. Not every file system
    * can sync a folder, and the file is whole either way. */
-  const int folder = open(dirname(r->path), O_RDONLY | O_CLOEXEC);
+  char *slash = strrchr(r->path, '/'); /* musl 1.2.3's libgen.h fails in C23 */
+  if (slash)
+    slash[1] = '\0';
+  const int folder = open(slash ? r->path : ".", O_RDONLY | O_CLOEXEC);
   if (folder >= 0) {
     (void)fsync(folder);
     (void)close(folder);
