@@ -18,10 +18,15 @@ struct slab {
   char regions[];
 };
 
+/* Arrays that lie a large power of two apart evict each other from the nearest
+ * cache, line after line. So a gap follows each long one. In bytes: */
+constexpr size_t LONG_REGION = 1 << 20;
+constexpr size_t GAP = 4096 + 17 * CACHE_LINE;
+
 static size_t region_size(const struct slab *slab, int part) {
-  return round_up(
-      gradstep_part_size(slab->features, slab->type, part, slab->capacity),
-      CACHE_LINE);
+  const size_t size =
+      gradstep_part_size(slab->features, slab->type, part, slab->capacity);
+  return round_up(size, CACHE_LINE) + (size >= LONG_REGION ? GAP : 0);
 }
 
 static size_t size_of_regions(const struct slab *slab) {
