@@ -13,6 +13,10 @@ constexpr bool ROOMY = VEC_BYTES == 64;
 constexpr size_t BATCH = 2;
 constexpr size_t WIDE_BATCH = ROOMY ? 4 : BATCH;
 
+/* Zen 3, which has only AVX2, is slowed by prefetching as far as Zen 5 needs.
+ */
+constexpr size_t LOOP_AHEAD = ROOMY ? AHEAD : AHEAD / 8;
+
 /* Where every array is bf16, one load can fill a pair of vectors with no change
  * of lanes: one with its even elements and one with its odd ones. */
 enum order { IN_ORDER = 1, IN_PAIRS = 2 }; /* the vectors that go together */
@@ -28,7 +32,8 @@ struct loop {
 INLINE void propose_batch(const struct sweep *s, struct loop loop,
                           struct elements *e, size_t i) {
   if (loop.prefetches)
-    prefetch(&s->run, s->features, i, loop.batch * LANES, loop.lead, AHEAD);
+    prefetch(&s->run, s->features, i, loop.batch * LANES, loop.lead,
+             LOOP_AHEAD);
   const unsigned features = s->features | (loop.staggered ? STAGGERED : 0);
   UNROLL
   for (size_t v = 0; v < loop.batch; v++) {
@@ -121,8 +126,8 @@ INLINE struct loop prefetching(struct loop loop, const struct stretch *stretch,
   if (!loop.lead.weights &&
       stretch->model_size > (mib << 20) / (2 + states) / sizeof(real))
     loop.lead = (struct lead){
-        (ptrdiff_t)(AHEAD * element_size(features & NARROW_WEIGHTS)),
-        (ptrdiff_t)(AHEAD * element_size(features & NARROW_GRADIENT))};
+        (ptrdiff_t)(LOOP_AHEAD * element_size(features & NARROW_WEIGHTS)),
+        (ptrdiff_t)(LOOP_AHEAD * element_size(features & NARROW_GRADIENT))};
   loop.prefetches = is_long || loop.lead.weights;
   return loop;
 }
