@@ -15,7 +15,7 @@ if host_machine.cpu_family() == 'x86_64'
   spills = on_windows ? ['-Wa,-muse-unaligned-vector-move'] : []
   tiers = {
     'generic': ['sse2', []],
-    'avx2': ['avx2', ['-mavx2', '-mf16c'] + spills],
+    'avx2': ['avx2', ['-mavx2', '-mf16c', '-mfma'] + spills],
     'avx512': ['avx512', ['-mavx512f', '-mavx512bw', '-mavx512dq',
       '-mavx512vl', '-mf16c'] + spills],
   }

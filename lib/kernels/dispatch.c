@@ -6,14 +6,11 @@
 #include "kernels/kernels.h"
 
 #if defined(__x86_64__)
-#include <cpuid.h>
-
 /* The builtin also checks that the system saves the wider registers. */
 static bool has_avx2(void) {
-  unsigned a, b, c = 0, d;
   __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2") && __get_cpuid(1, &a, &b, &c, &d) &&
-         c & bit_F16C;
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("f16c") &&
+         __builtin_cpu_supports("fma");
 }
 
 static bool has_avx512(void) {

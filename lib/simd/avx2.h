@@ -1,4 +1,5 @@
-/* AVX2 with F16C. Its masked stores are slow on AMD, so tails go piecewise. */
+/* AVX2 with F16C and FMA. Its masked stores are slow on AMD, so tails go
+ * piecewise. */
 #pragma once
 
 #include <immintrin.h>
@@ -11,6 +12,11 @@
 INLINE vec vec_sqrt(vec x) { return OP(sqrt)(x); }
 INLINE vec vec_max(vec a, vec b) { return OP(max)(a, b); }
 INLINE vec vec_min(vec a, vec b) { return OP(min)(a, b); }
+
+#define ADD_SQUARE(sum, x)                                                     \
+  (typeof(x))_Generic((x)[0],                                                  \
+      float: _mm256_fmadd_ps,                                                  \
+      double: _mm256_fmadd_pd)(x, x, sum)
 
 INLINE bool all_within(vec x, vec limit) {
   return !OP(movemask)(OP(cmp)(x, limit, _CMP_NLE_UQ));
@@ -29,6 +35,9 @@ INLINE halves to_tops(bits x) {
   return (halves)_mm256_castsi256_si128(
       _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)x, gather), 0x08));
 }
+
+#define ZIP_TOPS(evens, odds)                                                  \
+  (bits) _mm256_blend_epi16((__m256i)((evens) >> 16), (__m256i)(odds), 0xaa)
 
 INLINE vec from_f16(halves h) { return _mm256_cvtph_ps((__m128i)h); }
 
