@@ -253,7 +253,8 @@ START_TEST(sums_over_peers) {
 END_TEST
 
 START_TEST(checkpoints_in_a_file) {
-  const std::string path = "wrapper.checkpoint";
+  // The builds for each dialect run at once, in one folder.
+  const auto path = "wrapper-" + std::to_string(__cplusplus) + ".checkpoint";
   model saved, loaded;
   step(saved.opt);
   saved.opt.save(path);
